@@ -1,0 +1,1 @@
+"""Teach BERT Roman Urdu."""

@@ -1,0 +1,1 @@
+"""One tree of frozen, typed settings."""

@@ -1,0 +1,1 @@
+"""From documents to batches: vocabulary, data set, pairs, masks and packing."""

@@ -1,0 +1,1 @@
+"""BERT in Flax NNX, and its Hugging Face folders."""

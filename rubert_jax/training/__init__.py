@@ -1,0 +1,1 @@
+"""The step, the optimizer, the mesh, checkpoints and the loop."""

@@ -1,0 +1,1 @@
+"""From the source's embeddings to the new vocabulary's."""
