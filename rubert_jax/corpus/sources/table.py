@@ -1,0 +1,172 @@
+"""A table of any format as rows of strings: where its header is, and which column holds the text."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+from rubert_jax.corpus.sources.limits import take_head
+from rubert_jax.errors import RubertError
+
+Row = list[str]
+
+HEAD_ROWS = 1000
+MAX_TITLE_ROWS = 10
+_TEXT_NAME = re.compile(
+    r"((full|raw|clean|cleaned|roman|urdu|romanurdu)?"
+    r"(text|tweet|review|sentence|comment|content|body|message|post|article|document|jumla|jumlay|matn)s?){1,2}"
+    r"|romanurdu|متن|جملہ"
+)
+_NUMBER = re.compile(r"[-+]?\d[\d\s.,:/+TZ%-]*")  # or a date
+_WORD = re.compile(r"(?<!\S)[^\s\d/]*[^\W\d_][^\s\d/]*(?!\S)")  # not an id, a link or a time
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    header: Row | None
+    head: list[Row]  # the first rows, to judge the columns by
+    rows: Iterator[Row]  # every row, the head included: all of one width, and none empty
+
+    def column(self, key: str | int) -> int:
+        """The index of a column given by its number from 0, or by its name in any letter case."""
+        if isinstance(key, str) and self.header:
+            for simplify in (str, plain_name):
+                found = [index for index, name in enumerate(self.header) if simplify(name) == simplify(key)]
+                if len(found) == 1:
+                    return found[0]
+                if found:
+                    raise RubertError(
+                        f"{self.name} has several columns {key!r}; give a number: {self._list()}"
+                    )
+        if str(key).isdecimal() and int(key) < len(self.header or self.head[0]):
+            return int(key)
+        raise RubertError(f"{self.name} has no column {key!r}; it has {self._list()}")
+
+    def text_column(self) -> int:
+        """The one column that is named as text, or that holds far more words than any other."""
+        columns = list(zip(*self.head, strict=True))
+        # Distinct cells only, so that labels and boilerplate count for little.
+        words = [sum(map(_count_words, set(cells))) for cells in columns]
+        names = [plain_name(name.rpartition(".")[2]) for name in self.header or []]
+        named = [
+            i for i, name in enumerate(names) if _TEXT_NAME.fullmatch(name) and 3 * words[i] > max(words)
+        ]
+        named = [i for i in named if names[i] == "text"] or named
+        best, *others = sorted(named or range(len(columns)), key=lambda index: -words[index])
+        filled = {cell for cell in columns[best] if cell}
+        is_prose = bool(named) or words[best] >= 2 * len(filled) > 0 or sum(map(any, columns)) == 1
+        if is_prose and all(_is_minor(columns[i], words[i], words[best]) for i in others):
+            return best
+        raise RubertError(f"{self.name}: set `column` to the one that holds the text: {self._list()}")
+
+    def _list(self) -> str:
+        if self.header:
+            columns = [f"{index} {name!r}" for index, name in enumerate(self.header)]
+        else:
+            columns = [f"{index} (starting {cell[:30]!r})" for index, cell in enumerate(self.head[0])]
+        return ", ".join(columns[:40]) + (f" and {len(columns) - 40} more" if len(columns) > 40 else "")
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold()) or name
+
+
+def cell_text(value: Any) -> str:
+    """A typed value as a CSV file would hold it."""
+    if isinstance(value, bytes):
+        value = value.decode()
+    if isinstance(value, str):
+        # A tweet cut off in the middle of an emoji leaves half a surrogate pair, which nothing can write.
+        return value.strip() if value.isascii() else value.encode(errors="ignore").decode().strip()
+    if isinstance(value, list):
+        return "\n".join(cell_text(item) for item in value if not isinstance(item, dict))
+    if value is None or value != value:  # pandas writes NaN for an empty cell
+        return ""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def table_with_header(name: str, header: Row, rows: Iterable[Row]) -> Table:
+    """For formats that name their columns."""
+    rest = filter(any, rows)
+    head = take_head(rest, count=HEAD_ROWS, size=_row_size)
+    return Table(name, header, head, chain(head, rest))
+
+
+def table_from_grid(name: str, rows: Iterable[Row], column: str | int | None) -> Table:
+    """For rows as people save them: perhaps a title, perhaps a header, and empty rows anywhere."""
+    rest = filter(any, rows)
+    head = take_head(rest, count=HEAD_ROWS, size=_row_size)
+    width = max(map(len, head), default=0)
+    head = [_fit(row, width) for row in head]
+    rest_fitted: Iterator[Row] = (row if len(row) == width else _fit(row, width) for row in rest)
+    start = _find_header(head, column)
+    if start is None:
+        return Table(name, None, head, chain(head, rest_fitted))
+    header = head[start]
+    head = [row for row in head[start + 1 :] if row != header]  # files joined end to end repeat it
+    return Table(name, header, head, chain(head, filter(header.__ne__, rest_fitted)))
+
+
+def label_values(cells: Iterable[str]) -> set[str]:
+    """A column's values if a few of them make up nearly all of it, and otherwise none."""
+    counts = Counter(filter(None, cells))
+    repeated = sum(count for _, count in counts.most_common(20) if count > 1)
+    return set(counts) if repeated >= 0.8 * counts.total() else set()
+
+
+def _row_size(row: Row) -> int:
+    return len(row) + sum(map(len, row))
+
+
+def _fit(row: Row, width: int) -> Row:
+    return row[:width] + [""] * (width - len(row))
+
+
+def _count_words(cell: str) -> int:
+    return sum(1 for word in cell[:2000].split() if _WORD.fullmatch(word[:40]))
+
+
+def _is_minor(cells: tuple[str, ...], words: int, best_words: int) -> bool:
+    """Whether a column is no rival: it has a third of the words, or only names and dates beside sentences."""
+    return 3 * words <= best_words or (words <= 2 * len(set(cells)) and 1.5 * words <= best_words)
+
+
+def _find_header(head: list[Row], column: str | int | None) -> int | None:
+    filled = [sum(map(bool, row)) for row in head]
+    usual = sorted(filled)[len(filled) // 2] if head else 0
+    for index, row in enumerate(head[: MAX_TITLE_ROWS + 1]):
+        # A title has fewer cells than the table. So may a first row, so titles go only above a header.
+        is_full = filled[index] >= usual
+        if filled[index] >= min(2, usual) and _is_header(row, head[index + 1 :], column, is_full=is_full):
+            return index
+        if is_full and usual > 1 and not row[0].startswith("#") and filled[index] >= max(filled[index:][:3]):
+            return None
+    return None
+
+
+def _is_header(row: Row, below: list[Row], column: str | int | None, *, is_full: bool) -> bool:
+    names = [plain_name(cell) for cell in row]
+    if isinstance(column, str) and not column.isdecimal() and plain_name(column) in names:
+        return True
+    below = [other for other in below if other != row]
+    columns = [[other[index] for other in below if other[index]] for index in range(len(row))]
+    pairs = [(cell, cells) for cell, cells in zip(row, columns, strict=True) if cell]
+    if any(_NUMBER.fullmatch(cell) or len(cell.split()) > 6 for cell, _ in pairs):
+        return False
+    if any(cell.casefold() in map(str.casefold, label_values(cells)) for cell, cells in pairs):
+        return False
+    if any(_TEXT_NAME.fullmatch(name) for name in names):
+        return True
+    # No known name, so it takes a word above numbers, or above labels that it is not one of.
+    return is_full and len(pairs) > 1 and any(_is_typed(cells) for _, cells in pairs)
+
+
+def _is_typed(cells: list[str]) -> bool:
+    return bool(cells) and (all(map(_NUMBER.fullmatch, cells)) or bool(label_values(cells)))
+
+
+def names_text(cell: str) -> bool:
+    return len(cell) < 40 and bool(_TEXT_NAME.fullmatch(plain_name(cell)))
