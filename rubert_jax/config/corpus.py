@@ -19,7 +19,7 @@ class CorpusConfig(Section):
     vary_spellings: bool = False  # draw each transliterated word's spelling, by `seed`
     only_roman_urdu: bool = False  # drop documents that are not even partly Roman Urdu
     drop_copies: bool = True  # drop retweets, repeated documents and repeated long sentences
-    heldout_share: float = Field(0.02, gt=0, le=0.5)  # of the documents
+    heldout_share: float = Field(default=0.02, gt=0, le=0.5)  # of the documents
     heldout_words: PositiveInt = 200_000  # at most, so that evaluation stays quick on a large corpus
 
     @field_validator("sources", "lexicons", mode="before")
@@ -29,5 +29,5 @@ class CorpusConfig(Section):
 
 
 class VocabularyConfig(Section):
-    size: int = Field(30522, ge=200)  # fewer if the corpus has fewer
+    size: int = Field(default=30522, ge=200)  # fewer if the corpus has fewer
     file: str | None = None  # a vocab.txt to use, in place of training one

@@ -1,17 +1,15 @@
 """Build the corpus: clean every source, drop copies, and split off the held-out documents."""
 
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
-
-import numpy as np
 
 from rubert_jax.config.corpus import CorpusConfig
 from rubert_jax.corpus.blocks import Block, map_in_threads
 from rubert_jax.corpus.cleaning import Cleaned, Cleaner
-from rubert_jax.corpus.copies import PHRASE_WORDS, CopyFilter, Keys, keys_of
-from rubert_jax.corpus.heldout import MIN_DOCUMENTS, MIN_HELDOUT_DOCUMENTS, Lottery, Overlap
+from rubert_jax.corpus.copies import CopyFilter, Keys, keys_of
+from rubert_jax.corpus.heldout import MIN_DOCUMENTS, Lottery, Overlap
 from rubert_jax.corpus.reading import Batch, read_batches
 from rubert_jax.corpus.report import Size, SourceReport, describe_losses, total_of
 from rubert_jax.errors import RubertError
@@ -21,6 +19,7 @@ _LAYOUTS = {
     "blank-lines": "documents with blank lines between them",
     "lines": "one document a line",
     "running": "running sentences",
+    "files": "one document a file",
 }
 
 
@@ -54,7 +53,7 @@ class Corpus(NamedTuple):
 
 def build_corpus(config: CorpusConfig, scratch: Path, *, seed: int) -> Corpus:
     """`scratch` must outlive the corpus."""
-    corpus = Corpus([SourceReport(s.name or s.path, s.weight) for s in config.sources], [], [])
+    corpus = Corpus([SourceReport(s.label, s.weight) for s in config.sources], [], [])
     lottery = Lottery(config, seed=seed)
     for source, block in _clean_sources(config, corpus.reports, seed=seed):
         corpus.shelf.append(Shelved(source, scratch / str(len(corpus.shelf))))
@@ -114,35 +113,16 @@ def _hold_out(corpus: Corpus, lottery: Lottery) -> None:
     for _ in map_in_threads(overlap.compare, (block for _, block in corpus.read_train("finding overlap"))):
         pass
 
-    def documents_left(leaks: Callable[[int], np.ndarray]) -> int:
-        return sum(len(block.select(~leaks(n)).document_lengths) for n, (_, block) in enumerate(held))
-
-    def leaks(number: int) -> np.ndarray:
-        return overlap.same_sentence(number) | overlap.same_phrase(number)
-
-    chosen: Callable[[int], np.ndarray] = leaks
-    if documents_left(leaks) < MIN_HELDOUT_DOCUMENTS:
-        if documents_left(overlap.same_sentence) < MIN_HELDOUT_DOCUMENTS:
-            raise RubertError(
-                "the corpus is too small or too repetitive: its held-out sentences are all in the training text"
-            )
-        log.warning(
-            "nearly every held-out sentence shares %d words in a row with the training text, as if made from "
-            "a template; only whole repeats are dropped, so held-out scores will flatter the model",
-            PHRASE_WORDS,
-        )
-        chosen = overlap.same_sentence
-    for number, (report, block) in enumerate(held):
-        block = report.losses.drop(block, chosen(number), "held out, but also in the training text")
-        report.heldout += Size.of(block)
-        corpus.heldout.append(block)
+    for (report, block), leaks in zip(held, overlap.leaks(), strict=True):
+        rest = report.losses.drop(block, leaks, "held out, but also in the training text")
+        report.heldout += Size.of(rest)
+        corpus.heldout.append(rest)
 
 
 def _describe_layouts(report: SourceReport) -> str:
     several = report.layouts.total() > 1
     return ", ".join(
-        _LAYOUTS.get(layout, layout)
-        + (f" ({files:,} of {report.layouts.total():,} files)" if several else "")
+        _LAYOUTS[layout] + (f" ({files:,} of {report.layouts.total():,} files)" if several else "")
         for layout, files in report.layouts.most_common()
     )
 
@@ -155,7 +135,9 @@ def _too_small(corpus: Corpus, documents: int) -> RubertError:
     total = total_of(corpus.reports)
     if not total.read.sentences:
         return RubertError(f"the corpus is empty: no text in {', '.join(r.name for r in corpus.reports)}")
+    few_and_long = total.read.documents < MIN_DOCUMENTS <= total.read.sentences
     return RubertError(
         f"the corpus is too small: it needs at least {MIN_DOCUMENTS} documents and has {documents} "
         f"({_why_little(total)})"
+        + ("; if each line stands alone, give the source `documents: lines`" if few_and_long else "")
     )

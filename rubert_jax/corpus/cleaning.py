@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from jaxtyping import Bool
+from jaxtyping import Bool, Int
 
 from rubert_jax.config.corpus import CorpusConfig
 from rubert_jax.corpus.blocks import Block, Sentences, sum_runs
@@ -42,6 +42,8 @@ class Cleaner:
         self._seed = seed
         self._load_transliterator = cache(lambda: Transliterator.load(config.lexicons))
         self._transliterating = Lock()  # pure Python: threads would only take turns, and each load a model
+        if config.lexicons:
+            self._load_transliterator()  # a fault in one should not wait until Urdu script turns up
 
     def __call__(self, batch: Batch) -> Cleaned:
         config, losses = self._config, Losses()
@@ -49,19 +51,20 @@ class Cleaner:
         raw, document_lengths = _split_paragraphs(batch) if standard else batch
         read = Size(len(document_lengths), len(raw), int(_count_words(raw).sum()))
 
+        cut_short = _matches(raw, _CUT_RETWEET) & (standard and config.drop_copies)
         urdu = self._to_transliterate(raw)
+        if standard and urdu.any():
+            # Before transliteration too, which may put a space inside a link or a handle.
+            raw = pc.replace_with_mask(raw, urdu, self._apply_rules(raw.filter(urdu), losses))
         lines = self._apply_rules(self._transliterate(raw, urdu, vary=False), losses)
         block = Block(Sentences.split(lines), None, document_lengths)
         if config.vary_spellings and urdu.any():
             varied = self._apply_rules(self._transliterate(raw, urdu, vary=True), Losses())
             block = Block(Sentences.split(varied), block.text, document_lengths)
 
-        if standard and config.drop_copies:
-            block = losses.drop(block, _matches(raw, _CUT_RETWEET), "retweet that was cut short")
-        has_letters = _matches(block.text.distinct, r"[\pL\pN]")[block.text.words]
-        block = losses.drop(
-            block, sum_runs(has_letters, block.text.lengths) == 0, "no letters or digits left"
-        )
+        block = losses.drop(block, cut_short, "retweet that was cut short")
+        letters = sum_runs(_matches(block.text.distinct, r"[\pL\pN]")[block.text.words], block.text.lengths)
+        block = losses.drop(block, letters == 0, "no letters or digits left")
         if config.only_roman_urdu:
             block = losses.drop(block, ~block.each_sentence(is_roman_urdu(block)), "not Roman Urdu")
         return Cleaned(block, read, int(urdu.sum()), losses)
@@ -70,7 +73,10 @@ class Cleaner:
         urdu = _matches(lines, r"\p{Arabic}") & self._config.transliterate
         if self._config.cleaning == "paper" and urdu.any():
             # The paper transliterated its Urdu corpora, and dropped what was left in its Roman Urdu ones.
-            urdu &= _matches(lines, r"^\P{Latin}*\p{Arabic}\P{Latin}*$").mean() > 0.5
+            # An Urdu letter takes one byte more than an ASCII one, which is a quick way to count them.
+            characters = pc.utf8_length(lines).to_numpy()
+            letters = (pc.binary_length(lines).to_numpy() - characters)[urdu].sum()
+            urdu &= letters > characters.sum() / 3
         return urdu
 
     def _transliterate(
@@ -99,7 +105,7 @@ def _matches(strings: pa.StringArray, pattern: str) -> Bool[np.ndarray, "strings
     return pc.match_substring_regex(strings, pattern).to_numpy(zero_copy_only=False)
 
 
-def _count_words(lines: pa.StringArray) -> np.ndarray:
+def _count_words(lines: pa.StringArray) -> Int[np.ndarray, "lines"]:
     return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines)).value_lengths().to_numpy()
 
 

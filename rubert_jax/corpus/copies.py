@@ -31,6 +31,16 @@ def fold(words: pa.StringArray) -> pa.StringArray:
     return pc.ascii_trim_whitespace(pc.replace_substring_regex(words, r"[^\pL\pN]+", " "))
 
 
+def plain_words(words: pa.StringArray) -> tuple[pa.StringArray, Int[np.ndarray, "words"]]:
+    """The runs of letters and digits in each word, folded, and how many it has: "Hai,kya?" has two."""
+    folded = fold(words)
+    filled = pc.not_equal(folded, "").to_numpy(zero_copy_only=False)
+    parts = pc.split_pattern(folded.filter(filled), " ")
+    counts = np.zeros(len(folded), np.int32)
+    counts[filled] = parts.value_lengths().to_numpy()
+    return parts.flatten(), counts
+
+
 def keys_of(block: Block) -> Keys:
     text = block.comparable
     words = pc.replace_substring(fold(text.distinct), " ", "").take(text.words)
@@ -56,12 +66,8 @@ def phrases_of(text: Sentences) -> tuple[UInt64[np.ndarray, "phrases"], Int[np.n
 
     Phrases run on from one sentence to the next, so that it does not matter where a copy's lines break.
     """
-    folded = fold(text.distinct)
-    filled = pc.not_equal(folded, "").to_numpy(zero_copy_only=False)
-    parts = pc.split_pattern(folded.filter(filled), " ")
-    counts = np.zeros(len(folded), np.int32)
-    counts[filled] = parts.value_lengths().to_numpy()
-    words, lengths = text.expand(hash_strings(parts.flatten()), counts)
+    parts, counts = plain_words(text.distinct)
+    words, lengths = text.expand(hash_strings(parts), counts)
     phrases = np.zeros(max(0, len(words) - PHRASE_WORDS + 1), np.uint64)
     for place in range(PHRASE_WORDS):
         phrases *= _MULTIPLIER

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from jaxtyping import Bool, UInt64
+from jaxtyping import Bool, Int, UInt64
 
 from rubert_jax.config.corpus import CorpusConfig
 from rubert_jax.corpus.blocks import Block, sum_runs
 from rubert_jax.corpus.copies import PHRASE_WORDS, keys_of, phrases_of
+from rubert_jax.errors import RubertError
+from rubert_jax.progress import log
 
 # Hold out this many even from a small corpus, as long as that is no more than a fifth of it.
 FEW_DOCUMENTS = 10
@@ -52,6 +54,8 @@ class Lottery:
 
 
 class _Watched:
+    """Hashes from each held-out block, and which of them the training text has turned out to have."""
+
     def __init__(self, keys: Sequence[UInt64[np.ndarray, "_"]]) -> None:
         self._keys = keys
         self._distinct = np.unique(np.concatenate(keys))
@@ -60,14 +64,15 @@ class _Watched:
     def meet(self, keys: UInt64[np.ndarray, "keys"]) -> None:
         self._met[pc.index_in(keys, value_set=pa.array(self._distinct)).drop_null().to_numpy()] = True
 
-    def met(self, number: int) -> Bool[np.ndarray, "keys"]:
-        return self._met[self._distinct.searchsorted(self._keys[number])]
+    def met(self) -> list[Bool[np.ndarray, "_"]]:
+        return [self._met[self._distinct.searchsorted(keys)] for keys in self._keys]
 
 
 class Overlap:
-    """Show it all the training text, from any thread; then ask about each held-out block by its number."""
+    """Show it all the training text, from any thread; then ask which held-out sentences leak."""
 
     def __init__(self, heldout: Sequence[Block]) -> None:
+        self._heldout = heldout
         phrases, self._lengths = zip(*(phrases_of(block.comparable) for block in heldout), strict=True)
         self._phrases = _Watched(phrases)
         self._sentences = _Watched([keys_of(block).sentences for block in heldout])
@@ -76,12 +81,33 @@ class Overlap:
         self._sentences.meet(keys_of(train).sentences)
         self._phrases.meet(phrases_of(train.comparable)[0])
 
-    def same_sentence(self, number: int) -> Bool[np.ndarray, "sentences"]:
-        return self._sentences.met(number)
+    def leaks(self) -> list[Bool[np.ndarray, "_"]]:
+        """For each held-out block, the sentences that training has too, whole or in part."""
+        whole = self._sentences.met()
+        in_part = map(_touched_by_phrases, self._phrases.met(), self._lengths)
+        either = list(map(np.logical_or, whole, in_part))
+        if self._leaves_enough(either):
+            return either
+        if not self._leaves_enough(whole):
+            raise RubertError(
+                "the corpus is too small or too repetitive: what was held out is in the training text too"
+            )
+        log.warning(
+            "nearly every held-out sentence shares %d words in a row with the training text, as if made from "
+            "a template; only whole repeats are dropped, so held-out scores will flatter the model",
+            PHRASE_WORDS,
+        )
+        return whole
 
-    def same_phrase(self, number: int) -> Bool[np.ndarray, "sentences"]:
-        starts, lengths = self._phrases.met(number), self._lengths[number]
-        covered = np.zeros(lengths.sum(), bool)
-        for place in range(PHRASE_WORDS):
-            covered[place : place + len(starts)] |= starts
-        return sum_runs(covered, lengths) > 0
+    def _leaves_enough(self, leaks: list[Bool[np.ndarray, "_"]]) -> bool:
+        left = (block.select(~leak) for block, leak in zip(self._heldout, leaks, strict=True))
+        return sum(len(block.document_lengths) for block in left) >= MIN_HELDOUT_DOCUMENTS
+
+
+def _touched_by_phrases(
+    starts: Bool[np.ndarray, "phrases"], lengths: Int[np.ndarray, "sentences"]
+) -> Bool[np.ndarray, "sentences"]:
+    covered = np.zeros(lengths.sum(), bool)
+    for place in range(PHRASE_WORDS):
+        covered[place : place + len(starts)] |= starts
+    return sum_runs(covered, lengths) > 0

@@ -31,8 +31,13 @@ def prepare(
     corpus: CorpusConfig, vocabulary: VocabularyConfig, folder: Path, *, seed: int, lowercase: bool
 ) -> None:
     """Write corpus.json, tokenizer/ and dataset/ into an empty local folder."""
-    _check_inputs(corpus)
-    tokens = read_own_vocabulary(vocabulary.file) if vocabulary.file else None
+    _check_settings(corpus)
+    for source in corpus.sources:
+        check_source(source)
+    tokens = None
+    if vocabulary.file:
+        tokens = read_own_vocabulary(vocabulary.file)
+        lowercase = lowercase or "A" not in tokens  # or every word with a capital would be [UNK]
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder) as scratch:
         built = build_corpus(corpus, Path(scratch), seed=seed)
@@ -74,10 +79,10 @@ def prepare(
 
 def describe_inputs(corpus: CorpusConfig, vocabulary: VocabularyConfig) -> dict[str, str]:
     """A fingerprint of each setting that `prepare` depends on. Files count by content, not by place."""
-    _check_inputs(corpus)
+    _check_settings(corpus)
     inputs = {f"corpus.{key}": str(value) for key, value in corpus}
     inputs["corpus.sources"] = _digest(
-        [fingerprint_source(source), source.model_dump(include={"column", "encoding", "documents", "weight"})]
+        [fingerprint_source(source), source.model_dump(exclude={"path", "parts", "checksum", "name"})]
         for source in corpus.sources
     )
     inputs["corpus.lexicons"] = _digest(
@@ -102,7 +107,7 @@ def tokenize_sources(sources: Sequence[Source], tokenizer: TextTokenizer) -> lis
         blocks = (leave_as_is(batch) for batch in batches)
     records = list(_Recorder(tokenizer).records(blocks))
     if not records:
-        raise RubertError(f"no text in {', '.join(source.path for source in sources)}")
+        raise RubertError(f"no text in {', '.join(source.label for source in sources)}")
     return records
 
 
@@ -127,11 +132,9 @@ class _Recorder:
         return 100 * self._unknown / self.tokens
 
 
-def _check_inputs(corpus: CorpusConfig) -> None:
+def _check_settings(corpus: CorpusConfig) -> None:
     if not corpus.sources:
         raise RubertError("corpus.sources is empty: name at least one file, folder or URL of text")
-    for source in corpus.sources:
-        check_source(source)
     for file in corpus.lexicons:
         if not Path(file).expanduser().is_file():
             raise RubertError(f"corpus.lexicons: there is no file {file}")

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from jaxtyping import Int
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
-from rubert_jax.corpus.blocks import Sentences
+from rubert_jax.corpus.blocks import Sentences, offsets_of
 from rubert_jax.corpus.copies import hash_strings
 from rubert_jax.errors import RubertError
 
@@ -29,7 +28,6 @@ MIN_FREQUENCY = 2
 MAX_CHARACTERS = 1000
 # The trainer's time and memory are bounded by these, whatever the size of the corpus.
 COUNTED_WORDS = 1_000_000
-TRAINER_DISTINCT_WORDS = 400_000
 TRAINER_WORDS = 10_000_000
 
 
@@ -37,10 +35,7 @@ def train_vocabulary(texts: Iterable[Sentences], *, size: int, lowercase: bool) 
     counts = _normalize(_count(texts), lowercase=lowercase)
     letters = _choose_letters(counts, size=size, lowercase=lowercase)
     known = {letter.removeprefix(CONTINUATION) for letter in letters}
-    counts = {word: count for word, count in counts.items() if known.issuperset(word)}
-    table = _commonest(
-        pa.table({"word": list(counts), "count": list(counts.values())}), TRAINER_DISTINCT_WORDS
-    )
+    counts = {word: counts[word] for word in sorted(counts) if known.issuperset(word)}
 
     tokenizer = Tokenizer(models.WordPiece())
     tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
@@ -52,7 +47,7 @@ def train_vocabulary(texts: Iterable[Sentences], *, size: int, lowercase: bool) 
         special_tokens=[*SPECIAL_TOKENS.values(), *letters],
         show_progress=False,
     )
-    tokenizer.train_from_iterator(_repeat(table["word"].to_pylist(), table["count"].to_numpy()), trainer)
+    tokenizer.train_from_iterator(_spell_out(counts, size=size), trainer)
     ids = tokenizer.get_vocab()
     return sorted(ids, key=ids.__getitem__)
 
@@ -91,7 +86,7 @@ def _count(texts: Iterable[Sentences]) -> pa.Table:
 
     def merge(tables: list[pa.Table]) -> pa.Table:
         summed = pa.concat_tables(tables).group_by("word", use_threads=False).aggregate([("count", "sum")])
-        return _commonest(summed.rename_columns({"count_sum": "count"}), COUNTED_WORDS)
+        return _commonest(summed.rename_columns({"count_sum": "count"}))
 
     tables = []
     for text in texts:
@@ -102,12 +97,12 @@ def _count(texts: Iterable[Sentences]) -> pa.Table:
     return merge(tables)
 
 
-def _commonest(table: pa.Table, limit: int) -> pa.Table:
-    if len(table) <= limit:
+def _commonest(table: pa.Table) -> pa.Table:
+    if len(table) <= COUNTED_WORDS:
         return table
     # Ties go by hash, so that they favour neither the first source nor the start of the alphabet.
     hashes = hash_strings(table["word"].combine_chunks())
-    return table.take(np.lexsort([hashes, -table["count"].to_numpy()])[:limit])
+    return table.take(np.lexsort([hashes, -table["count"].to_numpy()])[:COUNTED_WORDS])
 
 
 def _normalize(table: pa.Table, *, lowercase: bool) -> dict[str, int]:
@@ -140,14 +135,16 @@ def _choose_letters(counts: dict[str, int], *, size: int, lowercase: bool) -> li
     return characters + [CONTINUATION + character for character in inside_words]
 
 
-def _repeat(words: list[str], counts: Int[np.ndarray, "words"]) -> Iterator[str]:
-    """The trainer takes only text, so spell the counts out: about `TRAINER_WORDS` in all.
-
-    The commonest words give way. They become whole tokens at a fraction of their count.
-    """
-    if counts.sum() > TRAINER_WORDS:
-        counts = counts // counts.min()
-    while counts.sum() > TRAINER_WORDS:
-        counts = np.minimum(counts, counts.max() * 9 // 10)
-    for word, count in zip(words, counts.tolist(), strict=True):
+def _spell_out(counts: dict[str, int], *, size: int) -> Iterator[str]:
+    """The trainer takes only text, so repeat each word by its count, in `TRAINER_WORDS` words at most."""
+    repeats = np.array(list(counts.values()), np.int64)
+    if repeats.sum() > TRAINER_WORDS:
+        # Each merge takes as many characters out of the text as its pair has occurrences, so the last one
+        # has at most characters / merges. A word that common is a whole token, however much commoner it is.
+        characters = sum(len(word) * count for word, count in counts.items())
+        repeats = np.minimum(repeats, 2 * characters // size)
+        # Rounding the running total keeps a fair sample of the rare words.
+        totals = offsets_of(repeats)
+        repeats = np.diff((totals * min(1, TRAINER_WORDS / totals[-1])).astype(np.int64))
+    for word, count in zip(counts, repeats.tolist(), strict=True):
         yield f"{word} " * count
