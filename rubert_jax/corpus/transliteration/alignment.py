@@ -10,6 +10,7 @@ from rubert_jax.corpus.transliteration.script import LETTERS
 
 LONGEST_CHUNK = 3  # Roman letters for one Urdu letter; a silent letter has none
 CHUNKS = 27**LONGEST_CHUNK  # a chunk is a number in base 27, with a to z as the digits 1 to 26
+PAIRS = (len(LETTERS) + 1) * CHUNKS
 ROUNDS = 4
 MOST_WORDS_TO_LEARN_FROM = 10_000  # the table of pairs is small, so a sample of a large lexicon settles it
 
@@ -51,7 +52,7 @@ def align(
     weights = np.tile(prior, len(LETTERS) + 1)
     for _ in range(ROUNDS):
         expected = np.concatenate([_posteriors(weights[lattice]).ravel() for lattice in sample])
-        counts = np.bincount(seen, expected, len(weights)).reshape(-1, CHUNKS) * prior + 1e-6
+        counts = np.bincount(seen, expected, PAIRS).reshape(-1, CHUNKS) * prior + 1e-6
         weights = (counts / counts.sum(axis=1, keepdims=True)).ravel()
     return [
         (np.array(group), _best_path(lattice, weights))

@@ -7,40 +7,31 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from jaxtyping import Float, Int
 
-from rubert_jax.corpus.transliteration.alignment import CHUNKS, align, chunk_text, letter_ids
+from rubert_jax.corpus.transliteration.alignment import CHUNKS, PAIRS, align, chunk_text, letter_ids
 from rubert_jax.corpus.transliteration.lexicon import Lexicon, Spellings
 from rubert_jax.corpus.transliteration.ngrams import EDGE, SLOTS, count_ngrams
 from rubert_jax.corpus.transliteration.script import LETTERS
 
-BEAM = 8
-WORDS_PER_BATCH = 1024
+BEAM = 16  # at most SLOTS, which is all that the first letter offers
+WORDS_PER_BATCH = 512
+RIVAL_ODDS = 0.5  # a spelling less likely than this, against the best, is more often a mistake than a variant
 
 _PLAIN_WORD = re.compile(f"[{LETTERS}]{{1,20}}")
-_PLAIN_SPELLING = re.compile("[a-z]+")
+_PLAIN_SPELLING = re.compile("[A-Za-z]+")
 
 
 class SpellingModel:
-    """A pair n-gram model (Bisani and Ney 2008) in which each Urdu letter stands for up to three Roman ones."""
+    """A pair n-gram model, in which each Urdu letter stands for up to three Roman ones."""
 
     def __init__(self, lexicon: Lexicon) -> None:
-        examples = [
-            (word, spelling, count / total)
-            for word, spellings in lexicon.items()
-            if _PLAIN_WORD.fullmatch(word) and (total := sum(spellings.values()))
-            for spelling, count in spellings.items()
-            if _PLAIN_SPELLING.fullmatch(spelling)
-        ]
-        words, romans, shares = zip(*examples, strict=True)
-        groups, weights = align(words, romans), np.array(shares)
+        words, spellings, shares = zip(*_examples(lexicon), strict=True)
+        groups, weights = align(words, spellings), np.array(shares)
 
-        uses = np.bincount(
-            np.concatenate([pairs.ravel() for _, pairs in groups]), minlength=(len(LETTERS) + 1) * CHUNKS
-        )
+        uses = np.bincount(np.concatenate([pairs.ravel() for _, pairs in groups]), minlength=PAIRS)
         commonest = np.argsort(-uses.reshape(-1, CHUNKS), axis=1, kind="stable")[:, :SLOTS]
-        symbol_of_pair = np.full(len(uses), -1)
-        symbol_of_pair[commonest + CHUNKS * np.arange(len(commonest))[:, None]] = np.arange(
-            commonest.size
-        ).reshape(-1, SLOTS)
+        pair_of_symbol = (CHUNKS * np.arange(len(commonest))[:, None] + commonest).ravel()
+        symbol_of_pair = np.full(PAIRS, -1)
+        symbol_of_pair[pair_of_symbol] = np.arange(len(pair_of_symbol))
         self._chunks = np.array([chunk_text(chunk) for chunk in commonest.ravel().tolist()], "S")
 
         columns = []
@@ -53,7 +44,7 @@ class SpellingModel:
         self._ngrams = count_ngrams(*(np.concatenate(column) for column in zip(*columns, strict=True)))
 
     def spell(self, words: Iterable[str]) -> Iterator[tuple[str, Spellings]]:
-        """Each word with its likely spellings. A word's result does not depend on the other words."""
+        """Each word with its best spelling and any close rivals. No word's result depends on the others."""
         by_length = defaultdict(list)
         for word in words:
             by_length[len(word)].append(word)
@@ -61,20 +52,9 @@ class SpellingModel:
             for start in range(0, len(group), WORDS_PER_BATCH):
                 batch = group[start : start + WORDS_PER_BATCH]
                 paths, scores = self._search(letter_ids(batch))
-                odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-                newlines = np.full((*odds.shape, 1), b"\n")
-                texts = iter(
-                    np.concatenate([self._chunks[paths], newlines], axis=2)
-                    .tobytes()
-                    .replace(b"\0", b"")
-                    .decode()
-                    .split("\n")
-                )
-                for word, row in zip(batch, odds.tolist(), strict=True):
-                    spellings: Spellings = {}
-                    for weight, text in zip(row, texts, strict=False):
-                        spellings[text] = spellings.get(text, 0) + weight
-                    yield word, spellings
+                texts, odds = self._texts(paths), np.exp(scores - scores.max(axis=1, keepdims=True))
+                for index, (word, row) in enumerate(zip(batch, odds.tolist(), strict=True)):
+                    yield word, _likeliest(texts[index * BEAM : (index + 1) * BEAM], row)
 
     def _search(
         self, letters: Int[np.ndarray, "words letters"]
@@ -93,3 +73,27 @@ class SpellingModel:
             paths[:, :, place] = letter[:, None] * SLOTS + slots
         rows, costs = ngrams.find_rows(states.ravel(), np.full(states.size, EDGE))
         return paths, scores + (ngrams.log_probabilities[rows, 0] + costs).reshape(words, -1)
+
+    def _texts(self, paths: Int[np.ndarray, "words beam letters"]) -> list[str]:
+        line_ends = np.full((*paths.shape[:2], 1), b"\n")
+        padded = np.concatenate([self._chunks[paths], line_ends], axis=2).tobytes()
+        return padded.translate(None, delete=b"\0").decode().splitlines()
+
+
+def _examples(lexicon: Lexicon) -> Iterator[tuple[str, str, float]]:
+    """Every word weighs the same, however common: the words to be spelt are rare ones."""
+    for word, spellings in lexicon.items():
+        if _PLAIN_WORD.fullmatch(word):
+            total = sum(spellings.values())
+            for spelling, count in spellings.items():
+                if _PLAIN_SPELLING.fullmatch(spelling):
+                    yield word, spelling.lower(), count / total
+
+
+def _likeliest(texts: list[str], odds: list[float]) -> Spellings:
+    spellings: Spellings = {}
+    for text, weight in zip(texts, odds, strict=True):
+        if text:  # no word may vanish
+            spellings[text] = spellings.get(text, 0) + weight  # several cuts can give one spelling
+    least = RIVAL_ODDS * max(spellings.values())
+    return dict(sorted(item for item in spellings.items() if item[1] >= least))

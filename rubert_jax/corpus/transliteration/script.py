@@ -16,6 +16,17 @@ _ANY_SCRIPT = re.compile(f"[{_SCRIPT}]")
 _INVISIBLE_BESIDE_SCRIPT = re.compile(
     f"[{_INVISIBLE}](?:(?<=[{_SCRIPT}].)[{_INVISIBLE}]*|[{_INVISIBLE}]{{0,8}}(?=[{_SCRIPT}]))"
 )
+# One character for a whole blessing, typed hard against the name before it.
+_BLESSING = re.compile("[ﷺﷻ﷽]")
+# A hamza after a year is the era's sign, which Roman Urdu leaves out.
+_LEADING_HAMZA = re.compile(f"ء(?<![{LETTERS}].)ء*")
+# ھ only marks aspiration. After any other letter, or none, it was typed for ہ.
+_STRAY_ASPIRATION = re.compile("ھ(?<![بپتٹجچدڈڑکگ].)")
+# The change of script is all that parts "iPhone" or a phone number from the Urdu word that touches it.
+# A link's path is matched whole, so that it stays in one piece for whoever removes links.
+_LATIN_BESIDE_URDU = re.compile(
+    rf"[/A-Za-z0-9](?:(?<=[A-Za-z:]/)\S*|(?<=[{LETTERS}][^/])|(?<!/)(?=[{LETTERS}]))"
+)
 
 # Letters of Arabic, Persian, Pashto, Sindhi and Kashmiri keyboards, under the nearest Urdu letter.
 _LOOK_ALIKES = {
@@ -38,6 +49,7 @@ _LOOK_ALIKES = {
     "ہ": "هةۃۀۂە",
     "ی": "يىېۍ",
     "ئے": "ۓ",
+    "بسم اللہ الرحمن الرحیم": "﷽",
 }
 _PUNCTUATION = dict(zip("۔،؛؟٪٫٬٭؍﴾﴿", ".,;?%.,*/()", strict=True))
 _HAMZA, _MADDA = "\u0654", "\u0653"
@@ -51,10 +63,20 @@ def has_urdu_script(text: str) -> bool:
 
 def normalize(text: str) -> str:
     """Reduce Urdu script to `LETTERS`, ASCII digits and ASCII punctuation. Other text stays as it is."""
-    text = _INVISIBLE_BESIDE_SCRIPT.sub("", text).translate(_folding_table())
+    text = _BLESSING.sub(_set_apart, _INVISIBLE_BESIDE_SCRIPT.sub("", text)).translate(_folding_table())
     for parts, letter in _COMPOSED.items():
         text = text.replace(parts, letter)
-    return text.replace(_HAMZA, "").replace(_MADDA, "")
+    text = _LEADING_HAMZA.sub("", text.replace(_HAMZA, "").replace(_MADDA, ""))
+    text = _STRAY_ASPIRATION.sub("ہ", text).replace("ےں", "یں")
+    return _LATIN_BESIDE_URDU.sub(_set_apart, text)
+
+
+def _set_apart(match: re.Match[str]) -> str:
+    """The match, with a space on each side where it touches an Urdu letter."""
+    start, end = match.span()
+    sides = match.string[max(start - 1, 0) : start], match.string[end : end + 1]
+    before, after = (" " if side.isalpha() and has_urdu_script(side) else "" for side in sides)
+    return before + match[0] + after
 
 
 @functools.cache

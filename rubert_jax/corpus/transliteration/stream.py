@@ -10,7 +10,7 @@ from rubert_jax.corpus.transliteration.transliterator import Transliterator
 from rubert_jax.errors import RubertError
 
 BLOCK_BYTES = 1 << 20
-LONGEST_LINE_BYTES = 16 << 20
+MAX_LINE_BYTES = 10_000_000
 
 
 def transliterate_file(
@@ -32,17 +32,15 @@ def transliterate_file(
 
 
 def _whole_lines(source: BufferedIOBase, name: str) -> Iterator[str]:
-    """Blocks of whole lines, each as soon as it has arrived, so that a line typed at a terminal is answered."""
+    """Blocks of whole lines, as soon as they arrive, so that a line typed at a terminal is answered."""
     number = 1
     while block := source.read1(BLOCK_BYTES):
         if not block.endswith(b"\n"):
             begun = len(block) - block.rfind(b"\n") - 1
-            rest = source.readline(LONGEST_LINE_BYTES - begun + 1)
-            if begun + len(rest.removesuffix(b"\n")) > LONGEST_LINE_BYTES:
+            rest = source.readline(MAX_LINE_BYTES - begun + 1)
+            if begun + len(rest.removesuffix(b"\n")) > MAX_LINE_BYTES:
                 number += block.count(b"\n")
-                raise RubertError(
-                    f"{name}, line {number}: longer than the limit of {LONGEST_LINE_BYTES >> 20} MiB"
-                )
+                raise RubertError(f"{name}, line {number}: longer than the limit of {MAX_LINE_BYTES:,} bytes")
             block += rest
         try:
             yield block.decode("utf-8-sig" if number == 1 else "utf-8")
