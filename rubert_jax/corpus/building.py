@@ -10,17 +10,10 @@ from rubert_jax.corpus.blocks import Block, map_in_threads
 from rubert_jax.corpus.cleaning import Cleaned, Cleaner
 from rubert_jax.corpus.copies import CopyFilter, Keys, keys_of
 from rubert_jax.corpus.heldout import MIN_DOCUMENTS, Lottery, Overlap
-from rubert_jax.corpus.reading import Batch, read_batches
+from rubert_jax.corpus.reading import Batch, log_layouts, read_batches
 from rubert_jax.corpus.report import Size, SourceReport, describe_losses, total_of
 from rubert_jax.errors import RubertError
 from rubert_jax.progress import Progress, log
-
-_LAYOUTS = {
-    "blank-lines": "documents with blank lines between them",
-    "lines": "one document a line",
-    "running": "running sentences",
-    "files": "one document a file",
-}
 
 
 class Shelved(NamedTuple):
@@ -88,8 +81,7 @@ def _clean_sources(
                 if len(block.document_lengths):
                     kept += 1
                     yield number, block
-        if report.read.sentences:
-            log.info("%s: read as %s", report.name, _describe_layouts(report))
+        log_layouts(source, report.layouts)
         if not kept and len(reports) > 1:
             log.warning("%s gave no text: %s", report.name, _why_little(report))
 
@@ -117,14 +109,6 @@ def _hold_out(corpus: Corpus, lottery: Lottery) -> None:
         rest = report.losses.drop(block, leaks, "held out, but also in the training text")
         report.heldout += Size.of(rest)
         corpus.heldout.append(rest)
-
-
-def _describe_layouts(report: SourceReport) -> str:
-    several = report.layouts.total() > 1
-    return ", ".join(
-        _LAYOUTS[layout] + (f" ({files:,} of {report.layouts.total():,} files)" if several else "")
-        for layout, files in report.layouts.most_common()
-    )
 
 
 def _why_little(report: SourceReport) -> str:

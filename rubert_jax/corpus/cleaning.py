@@ -31,7 +31,8 @@ class Cleaned(NamedTuple):
 
 
 def leave_as_is(batch: Batch) -> Block:
-    return Block(Sentences.split(batch.lines), None, batch.document_lengths)
+    lines = pc.replace_substring_regex(batch.lines, r"[\v\f]", "")  # spaces to Arrow; BERT deletes them
+    return Block(Sentences.split(lines), None, batch.document_lengths)
 
 
 class Cleaner:

@@ -10,10 +10,18 @@ from jaxtyping import Int
 
 from rubert_jax.config.source import Source
 from rubert_jax.corpus.sources import read_source
+from rubert_jax.progress import log
 
 BATCH_CHARACTERS = 6_000_000
 # A book is taken a chapter's length at a time, or holding out a few documents could take most of a corpus.
 DOCUMENT_CHARACTERS = 50_000
+
+_LAYOUTS = {
+    "blank-lines": "documents with blank lines between them",
+    "lines": "one document a line",
+    "running": "running sentences",
+    "files": "one document a file",
+}
 
 
 class Batch(NamedTuple):
@@ -39,6 +47,12 @@ def read_batches(source: Source, layouts: Counter[str]) -> Iterator[Batch]:
                     lines, lengths, characters = [], [], 0
     if lines:
         yield _batch(lines, lengths)
+
+
+def log_layouts(source: Source, layouts: Counter[str]) -> None:
+    for layout, files in layouts.most_common():
+        which = f" {files:,} of {layouts.total():,} files" if layouts.total() > 1 else ""
+        log.info("%s: read%s as %s", source.label, which, _LAYOUTS[layout])
 
 
 def _batch(lines: list[str], lengths: list[int]) -> Batch:

@@ -13,7 +13,7 @@ from rubert_jax.config.source import Source
 from rubert_jax.corpus.blocks import Block, map_in_threads
 from rubert_jax.corpus.building import build_corpus
 from rubert_jax.corpus.cleaning import Cleaner, leave_as_is
-from rubert_jax.corpus.reading import read_batches
+from rubert_jax.corpus.reading import Batch, log_layouts, read_batches
 from rubert_jax.corpus.report import describe, total_of
 from rubert_jax.corpus.sources import check_source, fingerprint_source
 from rubert_jax.data.dataset import write_dataset
@@ -37,7 +37,8 @@ def prepare(
     tokens = None
     if vocabulary.file:
         tokens = read_own_vocabulary(vocabulary.file)
-        lowercase = lowercase or "A" not in tokens  # or every word with a capital would be [UNK]
+        # With an uncased vocabulary, every word that kept a capital would be [UNK].
+        lowercase = lowercase or all(token == token.lower() or token.startswith("[") for token in tokens)
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder) as scratch:
         built = build_corpus(corpus, Path(scratch), seed=seed)
@@ -97,7 +98,7 @@ def tokenize_sources(sources: Sequence[Source], tokenizer: TextTokenizer) -> lis
     """All of the text, cleaned as the tokenizer's own corpus was; for another BERT, as it is."""
     for source in sources:
         check_source(source)
-    batches = (batch for source in sources for batch in read_batches(source, Counter()))
+    batches = (batch for source in sources for batch in _read_and_log(source))
     if tokenizer.cleaning:
         config = CorpusConfig(
             cleaning=tokenizer.cleaning, transliterate=tokenizer.transliterate, drop_copies=False
@@ -109,6 +110,12 @@ def tokenize_sources(sources: Sequence[Source], tokenizer: TextTokenizer) -> lis
     if not records:
         raise RubertError(f"no text in {', '.join(source.label for source in sources)}")
     return records
+
+
+def _read_and_log(source: Source) -> Iterator[Batch]:
+    layouts: Counter[str] = Counter()
+    yield from read_batches(source, layouts)
+    log_layouts(source, layouts)
 
 
 class _Recorder:

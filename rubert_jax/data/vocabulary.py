@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 from rubert_jax.corpus.blocks import Sentences, offsets_of
@@ -91,7 +92,8 @@ def _count(texts: Iterable[Sentences]) -> pa.Table:
     tables = []
     for text in texts:
         counts = np.bincount(text.words, minlength=len(text.distinct))
-        tables.append(pa.table({"word": text.distinct, "count": counts}))
+        short = pc.less_equal(pc.utf8_length(text.distinct), MAX_WORD_CHARACTERS)
+        tables.append(pa.table({"word": text.distinct, "count": counts}).filter(short))
         if sum(map(len, tables)) > 4 * COUNTED_WORDS:
             tables = [merge(tables)]
     return merge(tables)
@@ -115,7 +117,7 @@ def _normalize(table: pa.Table, *, lowercase: bool) -> dict[str, int]:
         else:
             for word, _ in splitter.pre_tokenize_str(normalizer.normalize_str(raw)):
                 counts[word] += count
-    return {word: count for word, count in counts.items() if len(word) <= MAX_WORD_CHARACTERS}
+    return counts
 
 
 def _choose_letters(counts: dict[str, int], *, size: int, lowercase: bool) -> list[str]:

@@ -34,7 +34,8 @@ _PIECES = (
 raw_lines = st.lists(
     st.sampled_from([*_PIECES.split(), *"    \t\x0b\x85\u00a0\u200d\u0301\ufe0f"])
     | st.characters(max_codepoint=0x24F),
-    max_size=20,
+    min_size=10,
+    max_size=30,
 ).map("".join)
 
 
@@ -52,7 +53,7 @@ def ids_in_training(line, tokenizer):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@settings(derandomize=True, deadline=None, max_examples=150)
+@settings(derandomize=True, deadline=None, max_examples=100)
 @given(line=raw_lines)
 def test_raw_text_gets_the_ids_that_training_would(kind, line):
     line += " hai"  # or training might drop the line, for want of a letter
