@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from rubert_jax.config.source import Format, Source
-from rubert_jax.corpus.sources.files import File, matching
+from rubert_jax.corpus.sources.files import File, matching, worth_reading
 from rubert_jax.corpus.sources.formats import format_of
 from rubert_jax.corpus.sources.limits import MAX_NESTING, check_expansion
 from rubert_jax.errors import RubertError

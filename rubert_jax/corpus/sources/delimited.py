@@ -30,26 +30,26 @@ def delimited_rows(member: Member, encoding: str) -> Iterator[Row]:
 
 def _choose_separator(head: list[str], separators: str) -> tuple[str, int]:
     """The separator that cuts most rows into the same number of cells, and that number."""
-    best = (0.0, separators[0], 1)
+    best = (0.5, separators[0], 1)
     for separator in separators:
         rows = [row for _, row in _records(head, separator) if any(map(str.strip, row))]
-        if not rows or (len(rows[0]) == 1 and names_text(rows[0][0]) and not names_text_in(rows[1:2])):
-            continue
+        if not rows:
+            break
         widths = Counter(map(len, rows))
-        header = next((row for row in rows[: MAX_TITLE_ROWS + 1] if row[1:] and names_text_in([row])), None)
+        header = next(filter(_names_columns, rows[: MAX_TITLE_ROWS + 1]), None)
         width = len(header) if header else widths.most_common(1)[0][0]
-        share = widths[width] / len(rows)
-        # Sentences hold commas, but hardly ever tabs; and a header settles it.
-        score = share + (0.3 if separator == "\t" else 0) + (1 if header else 0)
-        if width > 1 and score > max(best[0], 0.5):
+        score = widths[width] / len(rows)
+        if len(rows[0]) == 1 and names_text(rows[0][0]) and not (header and score > 0.5):
+            continue  # the header of a lone column, whatever its sentences hold
+        # Sentences hold commas, but not in every row, and hardly ever tabs. A header settles it.
+        score += 0.5 * (1 not in widths) + 0.6 * (separator == "\t") + 2 * bool(header)
+        if width > 1 and score > best[0]:
             best = (score, separator, width)
     return best[1:]
 
 
-def names_text_in(rows: list[Row]) -> bool:
-    return any(names_text(cell) for row in rows for cell in row) and all(
-        len(cell.split()) <= 6 for row in rows for cell in row
-    )
+def _names_columns(row: Row) -> bool:
+    return len(row) > 1 and any(map(names_text, row)) and all(len(cell.split()) <= 6 for cell in row)
 
 
 def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, Row]]:
@@ -63,7 +63,8 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, Row]]:
     def record_lines(taken: list[tuple[int, str]]) -> Iterator[str]:
         yield taken[0][1] + "\n"
         characters = 0
-        while characters <= MAX_LINE_CHARACTERS and (following := advance()):
+        # Lines that a search for a closing quote has already passed start no other, which keeps time linear.
+        while characters <= MAX_LINE_CHARACTERS and not returned and (following := advance()):
             taken.append(following)
             characters += len(following[1]) + 1
             yield following[1] + "\n"
@@ -73,11 +74,11 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, Row]]:
         if '"' in line:
             taken = [(number, line)]
             row = _quoted_row(record_lines(taken), separator)
-            # Two stray quotes, rows apart, also make a well-formed cell; but whole rows lie between them.
-            if separator == "\t" and len(taken) > 1 and all("\t" in text for _, text in taken if text):
-                row = None if any("\t" in cell and "\n" in cell for cell in row or []) else row
+            # Two stray quotes, rows apart, also make a well-formed cell, but one with whole rows in it.
+            if row and separator == "\t" and any("\t" in cell and "\n" in cell for cell in row):
+                row = None if all("\t" in text for _, text in taken if text) else row
             if row is None:
-                returned.extendleft(reversed(taken[1:]))
+                returned.extend(taken[1:])
         yield number, line.split(separator) if row is None else row
 
 

@@ -60,7 +60,7 @@ def _one_file(path: str, checksum: str | None) -> File:
 
 
 def _list(path: str) -> tuple[dict[str, File], str]:
-    """Files by name below the path's folder ("" if it is itself a file), and the glob they must match."""
+    """Files by name below the path's folder ("" if it is a file), and the glob they must match."""
     folder, pattern = split_glob(path)
     if path == SAMPLE:
         return {

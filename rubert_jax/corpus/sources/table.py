@@ -20,7 +20,7 @@ _TEXT_NAME = re.compile(
     r"|romanurdu|متن|جملہ"
 )
 _NUMBER = re.compile(r"[-+]?\d[\d\s.,:/+TZ%-]*")  # or a date
-_WORD = re.compile(r"(?<!\S)[^\s\d/]*[^\W\d_][^\s\d/]*(?!\S)")  # not an id, a link or a time
+_WORD = re.compile(r"[^\d/]*[^\W\d_][^\d/]*")  # not an id, a link or a time
 
 
 @dataclass(frozen=True)
@@ -50,14 +50,12 @@ class Table:
         columns = list(zip(*self.head, strict=True))
         # Distinct cells only, so that labels and boilerplate count for little.
         words = [sum(map(_count_words, set(cells))) for cells in columns]
-        names = [plain_name(name.rpartition(".")[2]) for name in self.header or []]
-        named = [
-            i for i, name in enumerate(names) if _TEXT_NAME.fullmatch(name) and 3 * words[i] > max(words)
-        ]
-        named = [i for i in named if names[i] == "text"] or named
+        names = [name.rpartition(".")[2] for name in self.header or []]
+        named = [i for i, name in enumerate(names) if names_text(name) and 3 * words[i] > max(words)]
+        named = [i for i in named if plain_name(names[i]) == "text"] or named
         best, *others = sorted(named or range(len(columns)), key=lambda index: -words[index])
-        filled = {cell for cell in columns[best] if cell}
-        is_prose = bool(named) or words[best] >= 2 * len(filled) > 0 or sum(map(any, columns)) == 1
+        is_alone = sum(map(any, columns)) == 1 and not label_values(columns[best])
+        is_prose = bool(named) or is_alone or words[best] >= 2 * len(set(columns[best]) - {""}) > 0
         if is_prose and all(_is_minor(columns[i], words[i], words[best]) for i in others):
             return best
         raise RubertError(f"{self.name}: set `column` to the one that holds the text: {self._list()}")
@@ -74,10 +72,15 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold()) or name
 
 
+def names_text(cell: str) -> bool:
+    """Whether this is one of the names that people give a text column."""
+    return len(cell) < 40 and bool(_TEXT_NAME.fullmatch(plain_name(cell)))
+
+
 def cell_text(value: Any) -> str:
     """A typed value as a CSV file would hold it."""
     if isinstance(value, bytes):
-        value = value.decode()
+        value = value.decode(errors="ignore")  # TFDS gives its text, which is UTF-8, as bytes
     if isinstance(value, str):
         # A tweet cut off in the middle of an emoji leaves half a surrogate pair, which nothing can write.
         return value.strip() if value.isascii() else value.encode(errors="ignore").decode().strip()
@@ -104,6 +107,7 @@ def table_from_grid(name: str, rows: Iterable[Row], column: str | int | None) ->
     rest_fitted: Iterator[Row] = (row if len(row) == width else _fit(row, width) for row in rest)
     start = _find_header(head, column)
     if start is None:
+        head = head[_count_titles(head) :]
         return Table(name, None, head, chain(head, rest_fitted))
     header = head[start]
     head = [row for row in head[start + 1 :] if row != header]  # files joined end to end repeat it
@@ -138,8 +142,7 @@ def _find_header(head: list[Row], column: str | int | None) -> int | None:
     filled = [sum(map(bool, row)) for row in head]
     usual = sorted(filled)[len(filled) // 2] if head else 0
     for index, row in enumerate(head[: MAX_TITLE_ROWS + 1]):
-        # A title has fewer cells than the table. So may a first row, so titles go only above a header.
-        is_full = filled[index] >= usual
+        is_full = filled[index] >= usual  # a title has fewer cells than the table
         if filled[index] >= min(2, usual) and _is_header(row, head[index + 1 :], column, is_full=is_full):
             return index
         if is_full and usual > 1 and not row[0].startswith("#") and filled[index] >= max(filled[index:][:3]):
@@ -147,9 +150,15 @@ def _find_header(head: list[Row], column: str | int | None) -> int | None:
     return None
 
 
+def _count_titles(head: list[Row]) -> int:
+    """With no header to go by, titles are lone first cells at the top, in a table that has no others."""
+    lone = [not any(row[1:]) for row in head]
+    count = sum(lone)
+    return count if count <= min(MAX_TITLE_ROWS, len(head) / 5) and all(lone[:count]) else 0
+
+
 def _is_header(row: Row, below: list[Row], column: str | int | None, *, is_full: bool) -> bool:
-    names = [plain_name(cell) for cell in row]
-    if isinstance(column, str) and not column.isdecimal() and plain_name(column) in names:
+    if isinstance(column, str) and not column.isdecimal() and plain_name(column) in map(plain_name, row):
         return True
     below = [other for other in below if other != row]
     columns = [[other[index] for other in below if other[index]] for index in range(len(row))]
@@ -158,15 +167,12 @@ def _is_header(row: Row, below: list[Row], column: str | int | None, *, is_full:
         return False
     if any(cell.casefold() in map(str.casefold, label_values(cells)) for cell, cells in pairs):
         return False
-    if any(_TEXT_NAME.fullmatch(name) for name in names):
+    if any(map(names_text, row)):
         return True
     # No known name, so it takes a word above numbers, or above labels that it is not one of.
     return is_full and len(pairs) > 1 and any(_is_typed(cells) for _, cells in pairs)
 
 
 def _is_typed(cells: list[str]) -> bool:
-    return bool(cells) and (all(map(_NUMBER.fullmatch, cells)) or bool(label_values(cells)))
-
-
-def names_text(cell: str) -> bool:
-    return len(cell) < 40 and bool(_TEXT_NAME.fullmatch(plain_name(cell)))
+    is_labels = len(cells) >= 10 and bool(label_values(cells))
+    return is_labels or (bool(cells) and all(map(_NUMBER.fullmatch, cells)))

@@ -4,12 +4,13 @@ import io
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from rubert_jax.config.source import Source
 from rubert_jax.corpus.sources.archives import Member, seekable
 from rubert_jax.corpus.sources.delimited import delimited_rows
+from rubert_jax.corpus.sources.files import report_skipped
 from rubert_jax.corpus.sources.json_records import json_records
 from rubert_jax.corpus.sources.limits import check_expansion, take_head
 from rubert_jax.corpus.sources.table import (
@@ -17,6 +18,7 @@ from rubert_jax.corpus.sources.table import (
     Row,
     Table,
     cell_text,
+    names_text,
     table_from_grid,
     table_with_header,
 )
@@ -24,6 +26,7 @@ from rubert_jax.corpus.sources.tweets import unwrap
 from rubert_jax.errors import RubertError
 
 PARQUET_BATCH_ROWS = 256
+MAX_NOTES_ROWS = 10  # of a cover sheet
 
 
 def open_tables(member: Member, source: Source) -> Iterator[Table]:
@@ -33,7 +36,7 @@ def open_tables(member: Member, source: Source) -> Iterator[Table]:
     elif member.format == "parquet":
         yield from _parquet(member)
     elif member.format in ("json", "jsonl"):
-        records = chain.from_iterable(map(unwrap, json_records(member, source.encoding)))
+        records = chain.from_iterable(map(unwrap, _without_wrapper(json_records(member, source.encoding))))
         yield table_of_records(member.name, records)
     else:
         yield table_from_grid(member.name, delimited_rows(member, source.encoding), source.column)
@@ -52,6 +55,17 @@ def table_of_records(name: str, records: Iterable[Any]) -> Table:
         return [fields.get(field, "") for field in names]
 
     return table_with_header(name, list(names.values()), map(row, chain(head, flat)))
+
+
+def _without_wrapper(records: Iterator[Any]) -> Iterator[Any]:
+    """The rows of a file that is one object around one list of them, like {"reviews": [...]}."""
+    first = list(islice(records, 2))
+    if len(first) == 1 and isinstance(first[0], dict) and "data" not in first[0]:
+        has_text = any(isinstance(value, str) and names_text(key) for key, value in first[0].items())
+        lists = [value for value in first[0].values() if isinstance(value, list) and value]
+        if len(lists) == 1 and not has_text and "errors" not in first[0]:
+            return iter(lists[0])
+    return chain(first, records)
 
 
 def _flatten(record: Any, prefix: str = "") -> dict[str, str]:
@@ -99,7 +113,11 @@ def _sheets(member: Member, source: Source) -> Iterator[Table]:
             sheets = [sheet for sheet in book.worksheets if sheet.title.lower() == source.sheet.lower()]
         tables = [table_from_grid(f"{member.name}/{one.title}", rows(one), source.column) for one in sheets]
         tables = [table for table in tables if table.head]
-        # Sheets with one header continue one table. Others may be notes, or the same rows again.
+        if any(table.header for table in tables):
+            notes = [table for table in tables if not table.header and len(table.head) <= MAX_NOTES_ROWS]
+            report_skipped(member.name, [table.name.rpartition("/")[2] for table in notes])
+            tables = [table for table in tables if table not in notes]
+        # Sheets with one header continue one table. Others may hold anything, even the same rows again.
         if not sheets or any(
             table.header is None or table.header != tables[0].header for table in tables[1:]
         ):

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from rubert_jax.corpus.sources.table import names_text
+
 _TWEET_KEYS = {"edit_history_tweet_ids", "author_id", "conversation_id", "id_str", "note_tweet"}
 _PAGE_KEYS = {"data", "includes", "meta", "errors", "matching_rules", "__twarc"}
 _SHORTEST_ID = 15  # digits, since 2010
@@ -14,7 +16,7 @@ def unwrap(record: Any) -> list[Any]:
     """
     if not isinstance(record, dict):
         return [record]
-    if isinstance(record.get("data"), list | dict) and "text" not in record:
+    if isinstance(record.get("data"), list | dict) and not any(map(names_text, record)):
         records = record["data"] if isinstance(record["data"], list) else [record["data"]]
     elif record.keys() <= _PAGE_KEYS and "data" not in record:
         records = []
