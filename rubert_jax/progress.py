@@ -19,7 +19,11 @@ class Progress(tqdm):
         self._on_terminal = sys.stderr.isatty()
         self._last_line = time.monotonic()
         if not self._on_terminal:
-            options["bar_format"] = "{desc}: {n_fmt}/{total_fmt} {unit} [{elapsed}, {remaining} left{postfix}]"
+            options["bar_format"] = (
+                "{desc}: {n_fmt}/{total_fmt} {unit} [{elapsed}, {remaining} left{postfix}]"
+            )
+            if not args and options.get("total") is None:
+                options["bar_format"] = "{desc}: {n_fmt} {unit} [{elapsed}{postfix}]"
         super().__init__(*args, disable=not log.isEnabledFor(logging.INFO), leave=False, **options)
 
     def display(self, msg: str | None = None, pos: int | None = None) -> Any:
