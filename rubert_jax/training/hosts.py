@@ -1,0 +1,111 @@
+"""Several processes as one run. With a single process, all of this is trivial."""
+
+import itertools
+import json
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jax._src import distributed, hardware_utils
+from jax.experimental import multihost_utils
+
+from rubert_jax.errors import RubertError
+
+Result = TypeVar("Result")
+
+BY_HAND = ("RUBERT_COORDINATOR", "RUBERT_PROCESS_COUNT", "RUBERT_PROCESS_ID")
+SECONDS_TO_JOIN = 1800  # workers finish installing at different times
+SECONDS_TO_MISS_A_HOST = 30
+_A_YEAR_MS = 365 * 24 * 3600 * 1000
+_exchanges = itertools.count()
+
+
+def join_cluster() -> None:
+    """Call before anything touches a device."""
+    where = cluster_options()
+    if where is None or jax.distributed.is_initialized():
+        return
+    jax.config.update("jax_enable_preemption_service", False)  # it would take over SIGTERM
+    jax.distributed.initialize(
+        **where,
+        initialization_timeout=SECONDS_TO_JOIN,
+        heartbeat_timeout_seconds=SECONDS_TO_MISS_A_HOST,
+        shutdown_timeout_seconds=SECONDS_TO_MISS_A_HOST,
+    )
+
+
+def cluster_options() -> dict[str, Any] | None:
+    """Arguments for `jax.distributed.initialize`: empty where JAX finds them itself, None for one process."""
+    if any(name in os.environ for name in BY_HAND):
+        address, count, number = (os.environ.get(name, "") for name in BY_HAND)
+        if not (":" in address and count.isdigit() and number.isdigit() and int(number) < int(count)):
+            raise RubertError(
+                "set all of RUBERT_COORDINATOR=host:port, RUBERT_PROCESS_COUNT=N and RUBERT_PROCESS_ID=0..N-1"
+            )
+        return {
+            "coordinator_address": address,
+            "num_processes": int(count),
+            "process_id": int(number),
+            "cluster_detection_method": "deactivate",
+            "coordinator_bind_address": address
+            if address.startswith(("127.", "localhost:", "[::1]"))
+            else None,
+        }
+    if "SLURM_STEP_NODELIST" in os.environ and int(os.environ.get("SLURM_NTASKS", 1)) > 1:
+        return {"cluster_detection_method": "slurm"}
+    # Notebooks with a TPU have one host and no metadata server to ask.
+    uses_tpu = (
+        "tpu" in (jax.config.jax_platforms or "tpu")
+        and hardware_utils.num_available_tpu_chips_and_device_id()[0]
+    )
+    return {} if uses_tpu and not os.environ.get("TPU_SKIP_MDS_QUERY") else None
+
+
+def is_leader() -> bool:
+    return jax.process_index() == 0
+
+
+def on_every_host(work: Callable[[], Result]) -> list[Result]:
+    """Each host's result, which must be JSON. A host waits as long as it takes, and one's error is everyone's."""
+    if jax.process_count() == 1:
+        return [work()]
+    try:
+        outcome: dict[str, Any] = {"result": work()}
+    except (RubertError, OSError) as error:
+        outcome = {"error": str(error)}
+    # The coordinator's key-value store has no time limit of its own, unlike a collective.
+    store, key = distributed.global_state.client, f"rubert/{next(_exchanges)}"
+    assert store is not None
+    store.key_value_set(f"{key}/{jax.process_index()}", json.dumps(outcome))
+    outcomes = [
+        json.loads(store.blocking_key_value_get(f"{key}/{host}", _A_YEAR_MS))
+        for host in range(jax.process_count())
+    ]
+    for each in outcomes:
+        if "error" in each:
+            raise RubertError(each["error"])
+    return [each["result"] for each in outcomes]
+
+
+def on_leader(work: Callable[[], Result]) -> Result:
+    """One host works while the others wait, and all get the result."""
+    results: list[Any] = on_every_host(work if is_leader() else lambda: None)
+    return results[0]
+
+
+def on_any_host(flag: bool) -> bool:
+    return flag if jax.process_count() == 1 else bool(multihost_utils.process_allgather(np.array(flag)).any())
+
+
+def to_host(arrays: dict[str, jax.Array]) -> dict[str, np.ndarray]:
+    """Whole NumPy copies of arrays that may be spread over hosts. Every host must call it."""
+    return {
+        name: np.asarray(
+            x
+            if x.is_fully_replicated or x.is_fully_addressable
+            else multihost_utils.process_allgather(x, tiled=True)
+        )
+        for name, x in arrays.items()
+    }
