@@ -1,0 +1,3 @@
+from rubert_jax.cli import main
+
+main()

@@ -1,0 +1,66 @@
+"""The stages before training, when they are stale. This module does not load JAX."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from rubert_jax import storage
+from rubert_jax.config.schema import Config
+from rubert_jax.data.preparation import describe_inputs, prepare
+from rubert_jax.data.tokenizer import TextTokenizer
+from rubert_jax.errors import RubertError
+from rubert_jax.model.hub import find_weights, read_architecture, read_tokenizer
+from rubert_jax.progress import log
+from rubert_jax.runs.changes import changed, refuse_changes
+from rubert_jax.runs.folder import RunFolder
+from rubert_jax.runs.lock import claim
+
+
+@contextlib.contextmanager
+def claimed(folder: RunFolder) -> Iterator[None]:
+    folder.refuse_foreign()
+    with claim(folder.path):
+        yield
+
+
+def prepare_folder(config: Config, folder: RunFolder, *, for_training: bool) -> None:
+    """Every input is checked before any long work. The caller holds the folder's lock."""
+    stages = folder.stages()
+    inputs: dict[str, Any] = {**describe_inputs(config.corpus, config.vocabulary), "seed": config.seed}
+    refuse_changes(folder, config, inputs)
+    if folder.has_trained():  # so the source model is no longer needed, nor a network
+        lowercase = (stages.prepared_from or {}).get("lowercase", True)
+    else:
+        lowercase = _check_source(config, with_weights=for_training)
+    inputs["lowercase"] = lowercase
+
+    if stages.prepared_from and not changed(stages.prepared_from, inputs) and folder.dataset.exists():
+        log.info("corpus, vocabulary and data set are current")
+    else:
+        if not folder.has_trained():
+            folder.record(prepared_from=None)
+        with storage.staged(folder.path) as scratch:
+            prepare(config.corpus, config.vocabulary, scratch, seed=config.seed, lowercase=lowercase)
+            if (
+                folder.has_trained()
+                and TextTokenizer.load(scratch / "tokenizer").tokens != folder.tokenizer().tokens
+            ):
+                raise RubertError(
+                    f"{folder.dataset} is gone, and preparing it again gives another vocabulary"
+                )
+        folder.record(prepared_from=inputs)
+    folder.write_config(config)
+
+
+def _check_source(config: Config, *, with_weights: bool) -> bool:
+    """Whether the source model is uncased."""
+    source, scratch = config.model.source, config.model.from_scratch
+    arch = read_architecture(source)
+    if config.examples.length > arch.max_position_embeddings:
+        raise RubertError(
+            f"examples.length={config.examples.length}, but {source} has {arch.max_position_embeddings} positions"
+        )
+    tokenizer = read_tokenizer(source)
+    if with_weights and not scratch:
+        find_weights(source)
+    return tokenizer.lowercase if tokenizer else True
