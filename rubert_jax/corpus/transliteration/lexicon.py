@@ -66,14 +66,20 @@ def _entries(path: str | Path) -> Iterator[tuple[str, str, int]]:
         is_lone_sign = has_urdu_script(raw) and not has_urdu_script(line)  # which text never keeps
         if is_lone_sign or line in headings or _EMPTY_OR_COMMENT.match(line):
             continue
-        if not started and not (has_urdu_script(line) and re.search("[A-Za-z0-9]", line)):
-            headings.add(line)  # a title or a header, in either script
+        if not started and _is_heading(line):
+            headings.add(line)
             continue
         started = True
         try:
             yield _parse(line)
         except ValueError as error:
             raise RubertError(f"{path}, line {number}, {error}: {raw[:60]!r}") from None
+
+
+def _is_heading(line: str) -> bool:
+    """A title or a header is all in one script, or names each column in that column's own script."""
+    both_scripts = has_urdu_script(line) and re.search("[A-Za-z0-9]", line)
+    return not both_scripts or bool(re.search("اردو|لفظ", line) and re.search("(?i)roman|spelling", line))
 
 
 def _parse(line: str) -> tuple[str, str, int]:

@@ -14,6 +14,7 @@ CLEAN = "کتاب\tkitab\t3\nکتاب\tkitaab\t1\nاسلام آباد\tIslamabad
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
+        "اردو\tRoman Urdu\n" + CLEAN,
         *(CLEAN.replace("\t", separator) for separator in [",", ";", " | ", " ", " \t "]),
         "My words\n\nUrdu\tRoman\tCount\n" + CLEAN.replace("\n", "\t\n\t\t\n") + "Urdu\tRoman\tCount\n# end",
         '"کتاب","kitab","3.0"\n"کتاب","kitaab"\n"اسلام  آباد","Islamabad",2',
