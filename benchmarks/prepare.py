@@ -91,7 +91,7 @@ def main() -> None:
             with corpus.open("w", encoding="utf-8") as file:
                 file.writelines(made_up_tweets(real_words, arguments.words))
         rubert = str(Path(sys.executable).with_name("rubert"))
-        command = [rubert, "prepare", "tiny", f"corpus.sources={corpus}", f"output={run}"]
+        command = [rubert, "prepare", "base", f"corpus.sources={corpus}", f"output={run}"]
         measure("rubert prepare", arguments.words or len(real_words), command)
 
         if arguments.google_python:
