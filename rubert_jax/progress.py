@@ -24,7 +24,8 @@ class Progress(tqdm):
             )
             if not args and options.get("total") is None:
                 options["bar_format"] = "{desc}: {n_fmt} {unit} [{elapsed}{postfix}]"
-        super().__init__(*args, disable=not log.isEnabledFor(logging.INFO), leave=False, **options)
+        options |= {"disable": not log.isEnabledFor(logging.INFO), "leave": False}
+        super().__init__(*args, **options)
 
     def display(self, msg: str | None = None, pos: int | None = None) -> Any:
         if self._on_terminal:

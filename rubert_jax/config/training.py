@@ -36,6 +36,7 @@ class TrainConfig(Section):
     shard_weights: bool = False  # split weights and optimizer state over the devices
     checkpoint_every: PositiveInt = 500
     keep_checkpoints: int = Field(default=3, ge=2)  # one more than the newest, in case that is damaged
+    export: Literal["best", "last"] = "best"  # which checkpoint: "best" goes by held-out masked-word loss
     log_every: PositiveInt = 10
     profile_steps: tuple[PositiveInt, PositiveInt] | None = None  # first and last step of a profiler trace
 

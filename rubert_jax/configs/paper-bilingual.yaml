@@ -10,3 +10,4 @@ examples:
 train:
   learning_rate: 2.0e-5
   bias_correction: false
+  export: last

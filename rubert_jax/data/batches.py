@@ -53,7 +53,7 @@ def every_row(records: Sequence[Record], alphabet: Alphabet, config: ExampleConf
 class Batches:
     def __init__(
         self, split: Split, alphabet: Alphabet, config: ExampleConfig, *, batch_size: int, seed: int
-    ):
+    ) -> None:
         self._split, self._alphabet, self._config = split, alphabet, config
         self._batch_size, self._seed = batch_size, seed
         self._pool = functools.lru_cache(2)(self._build_pool)

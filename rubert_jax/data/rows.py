@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from jaxtyping import Int
 
-Array: TypeAlias = np.ndarray | Any
+Array: TypeAlias = Any  # NumPy's or JAX's; this module does not load JAX
 
 EMPTY = -1  # the label of a slot that holds nothing
 

@@ -21,7 +21,7 @@ def _random(shape: tuple[int, int], arch: Architecture, rngs: nnx.Rngs) -> nnx.P
 class Dense(nnx.Module):
     def __init__(
         self, inputs: int, outputs: int, arch: Architecture, rngs: nnx.Rngs, *, transposed: bool = False
-    ):
+    ) -> None:
         self.transposed = transposed
         self.kernel = _random((outputs, inputs) if transposed else (inputs, outputs), arch, rngs)
         self.bias = nnx.Param(jnp.zeros(outputs))

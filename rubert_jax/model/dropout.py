@@ -1,8 +1,8 @@
 """Dropout from a counter hash.
 
 Threefry bits for every activation would cost more than the rest of a CPU step. Here threefry only seeds each
-row, and a two-multiply hash of the position gives the bits. A row's masks depend on its seed alone, so neither
-the device count nor gradient accumulation changes them.
+row, and a two-multiply hash of the position gives the bits. A row's masks depend on its seed alone, so
+neither the device count nor gradient accumulation changes them.
 """
 
 import dataclasses

@@ -1,6 +1,6 @@
 """Which device holds which rows and weights."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -48,13 +48,20 @@ def place(x: np.ndarray, sharding: NamedSharding) -> jax.Array:
 
 
 def to_every_device(mesh: Mesh, arrays: dict[str, Any]) -> dict[str, jax.Array]:
-    return {name: place(x, NamedSharding(mesh, PartitionSpec())) for name, x in arrays.items()}
+    """Arrays that are on the mesh already stay as they are."""
+    whole = NamedSharding(mesh, PartitionSpec())
+    return {name: x if isinstance(x, jax.Array) else place(x, whole) for name, x in arrays.items()}
+
+
+def over_rows(work: Callable, mesh: Mesh | AbstractMesh) -> Callable:
+    """`work(shared, rows)` on each device, with its own rows only. Every device must reach the same result."""
+    whole = PartitionSpec()
+    return jax.shard_map(work, mesh=mesh, in_specs=(whole, BY_ROW), out_specs=whole, check_vma=False)
 
 
 def compiler_options(nm: Numerics) -> dict[str, Any]:
     if not nm.on_cpu:
         return {}
-
     return {
         "xla_disable_hlo_passes": "cse_barrier_expander",  # or `Numerics.settle` is gone before fusion
         "xla_cpu_prefer_vector_width": 512,

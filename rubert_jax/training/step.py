@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import lax
-from jax.sharding import AbstractMesh, Mesh, NamedSharding, PartitionSpec
+from jax.sharding import NamedSharding, PartitionSpec
 from jaxtyping import Array, Float, Int
 
 from rubert_jax.config.training import TrainConfig
@@ -17,7 +17,7 @@ from rubert_jax.model.architecture import Architecture
 from rubert_jax.model.dropout import Dropout
 from rubert_jax.model.numerics import Numerics
 from rubert_jax.model.weights import Weights, bind, weight_shapes
-from rubert_jax.training.mesh import AXIS, BY_ROW, compiler_options, place, state_sharding
+from rubert_jax.training.mesh import AXIS, BY_ROW, compiler_options, over_rows, place, state_sharding
 from rubert_jax.training.objective import labels_by_task, tally_batch
 from rubert_jax.training.optimizer import clip, learning_rate, make_optimizer
 
@@ -46,7 +46,7 @@ class Trainer:
 
     architecture: Architecture
     config: TrainConfig
-    mesh: Mesh | AbstractMesh
+    mesh: Any  # a Mesh, or an AbstractMesh to lower for devices that are not here
     numerics: Numerics
     accumulation: int = 1
     dropout: float = 0.0
@@ -82,14 +82,7 @@ class Trainer:
 
     def gradients(self, weights: Weights, batch: Batch, step: Int[Array, ""]) -> tuple[Weights, Losses]:
         """Each device works through its own rows alone, so only weights and sums ever cross the network."""
-        whole = PartitionSpec()
-        return jax.shard_map(
-            self._device_gradients,
-            mesh=self.mesh,
-            in_specs=(whole, BY_ROW, whole),
-            out_specs=whole,
-            check_vma=False,
-        )(weights, batch, step)
+        return over_rows(self._device_gradients, self.mesh)((weights, step), batch)
 
     def _state_shardings(self) -> TrainState:
         return jax.tree.map(lambda x: x.sharding, self.abstract_state)
@@ -114,8 +107,9 @@ class Trainer:
         ), report
 
     def _device_gradients(
-        self, weights: Weights, batch: Batch, step: Int[Array, ""]
+        self, shared: tuple[Weights, Int[Array, ""]], batch: Batch
     ) -> tuple[Weights, Losses]:
+        weights, step = shared
         counts = lax.psum({task: (x != EMPTY).sum() for task, x in labels_by_task(batch).items()}, AXIS)
         rows = len(batch.tokens.ids)
         key = jax.random.fold_in(jax.random.key(self.seed), step)

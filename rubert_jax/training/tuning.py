@@ -27,7 +27,7 @@ def tune_process() -> None:
     """Call before anything touches a device. The settings last as long as the process."""
     # A CPU gains nothing from a queue of steps, and a stop signal would have to wait for it.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rubert-jax" / "compiled"
         with contextlib.suppress(OSError):  # a read-only home only costs the compilation
             cache.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -60,7 +60,8 @@ def rows_per_device(config: TrainConfig, devices: int) -> int:
     rows, left = divmod(config.batch_size, devices)
     if left:
         raise RubertError(
-            f"train.batch_size={config.batch_size} does not divide among {devices} devices; try {(rows + 1) * devices}"
+            f"train.batch_size={config.batch_size} does not divide among {devices} devices; "
+            f"try {(rows + 1) * devices}"
         )
     if config.accumulation and rows % config.accumulation:
         raise RubertError(f"train.accumulation={config.accumulation} does not divide a device's {rows} rows")
@@ -77,7 +78,7 @@ def memory_needed(
 ) -> tuple[float, float]:
     """Estimated bytes on one device: for the weights and their like, and for a pass over `rows` rows."""
     count = sum(math.prod(weight.shape) for weight in weight_shapes(arch).values())
-    # The weights and two moments may be split. A gathered copy, its rounding and two sets of gradients are not.
+    # Weights and two moments may be split. A gathered copy, its rounding and two sets of gradients are not.
     fixed = count * ((12 / devices + 4 if config.train.shard_weights else 12) + 2 + 8)
     item_size = 4 if nm.dtype == "float32" else 3 if nm.on_cpu else 2
     return fixed, rows * activation_bytes_per_row(arch, config.examples, item_size=item_size)
