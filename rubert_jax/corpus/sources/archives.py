@@ -94,9 +94,13 @@ class _Counted(io.RawIOBase):
         return self._streams[0].seek(offset, whence)
 
     def readinto(self, buffer: Any) -> int:
+        size = min(len(buffer), 2**20)
         with reading(self._name):
-            while not (block := self._streams[0].read(min(len(buffer), 2**20))) and self._streams[1:]:
+            block = self._streams[0].read(size)
+            # On into the next part, because a cut may fall inside the bytes that tell the format.
+            while len(block) < size and self._streams[1:]:
                 del self._streams[0]
+                block += self._streams[0].read(size - len(block))
         self._count(len(block))
         buffer[: len(block)] = block
         return len(block)

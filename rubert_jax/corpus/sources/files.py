@@ -5,24 +5,22 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from etils import epath
 
 from rubert_jax.corpus.sources.formats import is_corpus_file, is_hidden
 from rubert_jax.errors import RubertError
 from rubert_jax.progress import log
 
-if TYPE_CHECKING:
-    from pathlib import Path
-
-    from etils import epath
-
-    AnyPath = Path | epath.Path
+AnyPath: TypeAlias = Path | epath.Path
 
 
 @dataclass(frozen=True)
 class File:
     name: str  # safe to show
-    fetch: Callable[[], "AnyPath"]  # downloads it if need be, and holds it to its checksum
+    fetch: Callable[[], AnyPath]  # downloads it if need be, and holds it to its checksum
     checksum: str | None = None
     probe: Callable[[], None] = lambda: None  # quickly raises what `fetch` would, were the file out of reach
 
@@ -30,8 +28,8 @@ class File:
         return self.checksum or checksum_of(self.fetch())
 
 
-def stored_file(name: str, path: "AnyPath", checksum: str | None = None) -> File:
-    def fetch() -> "AnyPath":
+def stored_file(name: str, path: AnyPath, checksum: str | None = None) -> File:
+    def fetch() -> AnyPath:
         if checksum:
             verify(name, path, checksum)
         return path
@@ -39,9 +37,9 @@ def stored_file(name: str, path: "AnyPath", checksum: str | None = None) -> File
     return File(name, fetch, checksum)
 
 
-def checksum_of(path: "AnyPath", algorithm: str = "sha256") -> str:
+def checksum_of(path: AnyPath, algorithm: str = "sha256") -> str:
     if algorithm == "git":
-        status = path.stat()
+        status: Any = path.stat()
         digest = hashlib.sha1(b"blob %d\0" % (status.length if hasattr(status, "length") else status.st_size))
     else:
         digest = hashlib.sha256()
@@ -51,7 +49,7 @@ def checksum_of(path: "AnyPath", algorithm: str = "sha256") -> str:
     return f"{algorithm}:{digest.hexdigest()}"
 
 
-def verify(name: str, path: "AnyPath", checksum: str) -> None:
+def verify(name: str, path: AnyPath, checksum: str) -> None:
     found = checksum_of(path, checksum.partition(":")[0])
     if found != checksum:
         raise RubertError(f"{name} has the checksum {found}, not the expected {checksum}")

@@ -6,6 +6,8 @@ import re
 from pathlib import Path
 from urllib.parse import quote
 
+from etils import epath
+
 from rubert_jax.config.source import Source, without_secrets
 from rubert_jax.corpus.sources.files import File, matching, split_glob, stored_file, worth_reading
 from rubert_jax.errors import RubertError
@@ -76,7 +78,8 @@ def _list(path: str) -> tuple[dict[str, File], str]:
         if scheme[1] == "file":
             return _list_local(path.removeprefix("file://"))
         raise RubertError(
-            f"{without_secrets(path)}: cannot read {scheme[0]}; use a local path, https://, gs://, hf:// or tfds:"
+            f"{without_secrets(path)}: cannot read {scheme[0]}; "
+            "use a local path, https://, gs://, hf:// or tfds:"
         )
     return _list_local(path)
 
@@ -107,13 +110,12 @@ def _files_below(path: Path, above: frozenset[Path] = frozenset()) -> list[Path]
 
 
 def _list_bucket(folder: str) -> dict[str, File]:
-    from etils import epath
-
     root = epath.Path(folder)
     try:
         if not root.is_dir():
             return {"": stored_file(folder, root)} if root.exists() else {}
-        paths, waiting = [], [root]
+        paths: list[epath.Path] = []
+        waiting = [root]
         while waiting:
             for child in waiting.pop().iterdir():
                 (waiting if child.is_dir() else paths).append(child)

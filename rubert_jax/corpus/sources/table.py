@@ -142,7 +142,8 @@ def _find_header(head: list[Row], column: str | int | None) -> int | None:
     filled = [sum(map(bool, row)) for row in head]
     usual = sorted(filled)[len(filled) // 2] if head else 0
     for index, row in enumerate(head[: MAX_TITLE_ROWS + 1]):
-        is_full = filled[index] >= usual  # a title has fewer cells than the table
+        # A title has fewer cells than the table. A header may lack the first, as pandas writes it.
+        is_full = filled[index] + (not row[0]) >= usual
         if filled[index] >= min(2, usual) and _is_header(row, head[index + 1 :], column, is_full=is_full):
             return index
         if is_full and usual > 1 and not row[0].startswith("#") and filled[index] >= max(filled[index:][:3]):

@@ -1,6 +1,7 @@
 import hashlib
 import random
 import re
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
@@ -16,7 +17,19 @@ def private_caches(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("RUBERT_CACHE", str(folder))
     monkeypatch.setenv("TFDS_DATA_DIR", str(folder / "tfds"))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch):
+    resolve = socket.getaddrinfo
+
+    def resolve_loopback(host, *arguments, **options):
+        if host != "127.0.0.1":
+            pytest.fail(f"the test tried to reach {host}")
+        return resolve(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolve_loopback)
+    monkeypatch.setenv("no_proxy", "*")
 
 
 @pytest.fixture(scope="session")
@@ -66,7 +79,9 @@ class Handler(BaseHTTPRequestHandler):
             return
         etag = f'"{hashlib.sha256(body).hexdigest()}"'
         wanted = re.fullmatch(r"bytes=(\d+)-", self.headers.get("Range", ""))
-        start = int(wanted[1]) if wanted and server.ranges and self.headers.get("If-Range", etag) == etag else 0
+        start = (
+            int(wanted[1]) if wanted and server.ranges and self.headers.get("If-Range", etag) == etag else 0
+        )
         if start >= len(body) > 0:
             self.send_error(416)
             return

@@ -54,7 +54,9 @@ PACKED = {
     "a.txt.bz2": bz2.compress(TEXT),
     "a.CSV.GZ": gzip.compress(b"text\n" + TEXT),
     "no-suffix": gzip.compress(TEXT),
-    "a.zip": zipped({"x/a.txt": TEXT, "__MACOSX/x/._a.txt": b"\0\5", "x/logo.png": b"\x89", "README": "Hello"}),
+    "a.zip": zipped(
+        {"x/a.txt": TEXT, "__MACOSX/x/._a.txt": b"\0\5", "x/logo.png": b"\x89", "README": "Hello"}
+    ),
     "a.tar.gz": tarred({"./x/a.txt": TEXT, "LICENSE.txt": b"MIT"}),
     "nested.zip": zipped({"inner.zip": zipped({"a.txt.gz": gzip.compress(TEXT)})}),
     "parquet.zip": zipped({"a.parquet": parquet(LINES)}),
@@ -92,7 +94,9 @@ def test_members_chooses_within_an_archive(tmp_path, lines):
 
 def oversized_workbook():
     with zipfile.ZipFile(io.BytesIO(workbook(LINES))) as book:
-        return zipped({name: book.read(name) for name in book.namelist()} | {"xl/sharedStrings.xml": " " * 2**25})
+        return zipped(
+            {name: book.read(name) for name in book.namelist()} | {"xl/sharedStrings.xml": " " * 2**25}
+        )
 
 
 MEBIBYTE = (b"a" * 1023 + b"\n") * 1024

@@ -14,7 +14,9 @@ LINES = [f"yeh line نمبر {number} hai" for number in range(1000)]
 BODY = "\n".join(LINES).encode()
 SHA256 = f"sha256:{hashlib.sha256(BODY).hexdigest()}"
 PAPER_HOST = "https://raw.githubusercontent.com"
-PAPER = yaml.safe_load(resources.files("rubert_jax").joinpath("configs/paper-corpus.yaml").read_text())["corpus"]
+PAPER = yaml.safe_load(resources.files("rubert_jax").joinpath("configs/paper-corpus.yaml").read_text())[
+    "corpus"
+]
 
 
 def blob_id(content):

@@ -38,6 +38,8 @@ ENTRY = {
 @pytest.fixture
 def hub(server, monkeypatch):
     monkeypatch.setattr(constants, "ENDPOINT", server.url)
+    template = server.url + "/{repo_id}/resolve/{revision}/{filename}"  # fixed when the library is imported
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setenv("HF_TOKEN", "hf_made_up")
     answers = {
@@ -45,7 +47,9 @@ def hub(server, monkeypatch):
         f"paths-info/{COMMIT}": [{"type": "directory", "path": FOLDER, "oid": "c" * 40}],
         f"tree/{COMMIT}/{FOLDER}": [ENTRY],
     }
-    server.files = {f"/api/datasets/{REPO}/{path}": json.dumps(body).encode() for path, body in answers.items()}
+    server.files = {
+        f"/api/datasets/{REPO}/{path}": json.dumps(body).encode() for path, body in answers.items()
+    }
     server.files[f"/datasets/{REPO}/resolve/{COMMIT}/{ENTRY['path']}"] = SHARD
     return server
 
@@ -78,7 +82,11 @@ def test_a_pinned_hub_file_needs_no_listing(hub, read):
 
 @pytest.mark.parametrize(
     ("path", "message"),
-    [(f"{ROOT}x/a.txt", "answered 404"), (f"{ROOT}/{FOLDER}/*.csv", "no file matches"), ("hf://x", "OWNER/NAME")],
+    [
+        (f"{ROOT}x/a.txt", "answered 404"),
+        (f"{ROOT}/{FOLDER}/*.csv", "no file matches"),
+        ("hf://x", "OWNER/NAME"),
+    ],
 )
 def test_a_wrong_hub_path_gets_one_clear_line(hub, path, message):
     with pytest.raises(RubertError, match=message):

@@ -68,5 +68,5 @@ def test_a_line_at_the_limit_is_read(tmp_path, lines):
     (tmp_path / "a.txt").write_text("a" * MAX_LINE_CHARACTERS + "\n")
     assert list(map(len, lines(tmp_path / "a.txt"))) == [MAX_LINE_CHARACTERS]
     (tmp_path / "a.txt").write_text("a" * (MAX_LINE_CHARACTERS + 1))
-    with pytest.raises(RubertError, match="line 1: .*limit"):
+    with pytest.raises(RubertError, match=r"line 1: .*limit"):
         lines(tmp_path / "a.txt")

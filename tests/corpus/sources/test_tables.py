@@ -71,10 +71,10 @@ class TestEveryFormat:
 
     def test_lists_the_columns_when_two_hold_text(self, tmp_path, lines, suffix):
         path = save(tmp_path / f"a.{suffix}", ["sawal", "jawab", "n"], [[t, f"ji {t}", 1] for t in TEXTS])
-        with pytest.raises(RubertError, match="set `column`.*0 'sawal', 1 'jawab', 2 'n'"):
+        with pytest.raises(RubertError, match=r"set `column`.*0 'sawal', 1 'jawab', 2 'n'"):
             lines(path)
         assert lines(path, column="Sawal") == lines(path, column=0) == TEXTS
-        with pytest.raises(RubertError, match="no column 'sawaal'.*'sawal'"):
+        with pytest.raises(RubertError, match=r"no column 'sawaal'.*'sawal'"):
             lines(path, column="sawaal")
 
 

@@ -10,7 +10,10 @@ from rubert_jax.config.source import Source
 from rubert_jax.corpus.sources import check_source, fingerprint_source
 from rubert_jax.errors import RubertError
 
-TEXTS = {"train": ["pehla صفحہ yahan hai\ndoosri line", "aik aur safha hai"], "test": ["imtihan ka safha hai"]}
+TEXTS = {
+    "train": ["pehla صفحہ yahan hai\ndoosri line", "aik aur safha hai"],
+    "test": ["imtihan ka safha hai"],
+}
 TRAIN = [["aik aur safha hai"], ["pehla صفحہ yahan hai", "doosri line"]]
 
 
@@ -29,6 +32,13 @@ class UrduPages(tfds.core.GeneratorBasedBuilder):
         return ((number, {"title": "Unwan", "text": text}) for number, text in enumerate(texts))
 
 
+@pytest.fixture(autouse=True)
+def private_data_dir(private_caches, monkeypatch):
+    monkeypatch.setattr(
+        tfds.core.constants, "DATA_DIR", os.environ["TFDS_DATA_DIR"]
+    )  # TFDS reads it at import
+
+
 def test_a_tfds_name_is_prepared_and_read_by_split(read):
     with pytest.raises(RubertError, match="write tfds:urdu_pages"):
         check_source(Source(path="urdu_pages"))
@@ -36,7 +46,7 @@ def test_a_tfds_name_is_prepared_and_read_by_split(read):
     assert sorted(read("tfds:urdu_pages")[1]) == sorted(read("urdu_pages:1.0.0")[1]) == TRAIN
     assert read("tfds:urdu_pages", split="test")[1] == [TEXTS["test"]]
     assert len({fingerprint_source(Source(path="urdu_pages", split=split)) for split in TEXTS}) == 2
-    with pytest.raises(RubertError, match="set `split` to one of .*test"):
+    with pytest.raises(RubertError, match=r"set `split` to one of .*test"):
         check_source(Source(path="urdu_pages", split="dev"))
 
 
@@ -52,7 +62,9 @@ def test_tfrecord_files_are_read_without_tensorflow(read):
     assert sorted(read("tfds:urdu_pages")[1]) == TRAIN
 
 
-@pytest.mark.parametrize(("name", "message"), [("no_such_set", "no such data set"), ("owner:name", "tfds:NAME")])
+@pytest.mark.parametrize(
+    ("name", "message"), [("no_such_set", "no such data set"), ("owner:name", "tfds:NAME")]
+)
 def test_an_unknown_tfds_name_gets_one_clear_line(name, message):
     with pytest.raises(RubertError, match=message):
         check_source(Source(path=f"tfds:{name}"))

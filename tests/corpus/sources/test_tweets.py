@@ -19,7 +19,10 @@ def tweet(text, **fields):
 def test_api_pages_streams_and_single_tweets_give_their_whole_text(tmp_path, lines):
     records = [
         {
-            "data": [tweet("chai &amp; paratha &lt;3"), tweet("lambi…", note_tweet={"text": "lambi baat hai"})],
+            "data": [
+                tweet("chai &amp; paratha &lt;3"),
+                tweet("lambi…", note_tweet={"text": "lambi baat hai"}),
+            ],
             "includes": {"users": [{"description": "meri bio"}], "tweets": [tweet("kisi aur ka")]},
             "meta": {"result_count": 2},
         },
@@ -63,7 +66,9 @@ VALUES = st.none() | st.booleans() | st.integers() | st.text() | st.lists(st.tex
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.lists(st.dictionaries(st.text(), VALUES, max_size=3), max_size=5), st.booleans(), st.integers(1, 40))
+@given(
+    st.lists(st.dictionaries(st.text(), VALUES, max_size=3), max_size=5), st.booleans(), st.integers(1, 40)
+)
 def test_records_survive_any_block_size(records, as_array, block):
     text = json.dumps(records, indent=1) if as_array else "\n".join(map(json.dumps, records))
     with pytest.MonkeyPatch.context() as patch:
