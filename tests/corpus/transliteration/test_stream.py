@@ -1,6 +1,9 @@
+import gzip
 import io
 import sys
+import zipfile
 
+import openpyxl
 import pytest
 
 from rubert_jax.corpus.transliteration import stream, transliterate_file
@@ -25,6 +28,20 @@ def test_a_file_gives_what_its_whole_text_gives(built_in, save, monkeypatch, blo
 def test_standard_input_is_read_as_utf8_whatever_the_locale(save, monkeypatch, path):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("یہ کتاب\n".encode()), "ascii"))
     assert run(path, lexicons=[save("کتاب\tbook")]) == "yeh book\n"
+
+
+def test_a_compressed_file_and_an_archive_of_files_keep_their_lines(save, tmp_path):
+    assert run(save(gzip.compress(TEXT.encode()))) == run(save(TEXT))
+    with zipfile.ZipFile(tmp_path / "news.zip", "w") as archive:
+        for number, text in enumerate(["یہ کتاب", "", "وہ گھر\n", "\ufeffنہیں"]):
+            archive.writestr(f"{number}.txt", text)
+    assert run(str(tmp_path / "news.zip")) == "yeh kitab\nwoh ghar\nnahi"
+
+
+def test_a_workbook_is_refused(tmp_path):
+    openpyxl.Workbook().save(tmp_path / "a.xlsx")
+    with pytest.raises(RubertError, match="save it as CSV"):
+        run(str(tmp_path / "a.xlsx"))
 
 
 def test_an_empty_file_gives_nothing(save):
