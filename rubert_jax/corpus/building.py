@@ -54,6 +54,11 @@ def build_corpus(config: CorpusConfig, scratch: Path, *, seed: int) -> Corpus:
         lottery.enter(block)
     if lottery.documents < MIN_DOCUMENTS:
         raise _too_small(corpus, lottery.documents)
+    with_text = {shelved.source for shelved in corpus.shelf}
+    for number, report in enumerate(corpus.reports):
+        log_layouts(config.sources[number], report.layouts)
+        if number not in with_text:
+            log.warning("%s gave no text: %s", report.name, _why_little(report))
     _hold_out(corpus, lottery)
     return corpus
 
@@ -68,7 +73,6 @@ def _clean_sources(
         return cleaned, keys_of(cleaned.block)
 
     for number, (source, report) in enumerate(zip(config.sources, reports, strict=True)):
-        kept = 0
         with Progress(desc=f"cleaning {report.name}", unit="words", unit_scale=True) as progress:
             for cleaned, keys in map_in_threads(clean, read_batches(source, report.layouts)):
                 report.read += cleaned.read
@@ -79,11 +83,7 @@ def _clean_sources(
                     copy_filter(cleaned.block, keys, report.losses) if config.drop_copies else cleaned.block
                 )
                 if len(block.document_lengths):
-                    kept += 1
                     yield number, block
-        log_layouts(source, report.layouts)
-        if not kept and len(reports) > 1:
-            log.warning("%s gave no text: %s", report.name, _why_little(report))
 
 
 def _hold_out(corpus: Corpus, lottery: Lottery) -> None:

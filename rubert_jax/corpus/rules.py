@@ -41,7 +41,7 @@ _ADDRESS = (
 )
 
 # A number must look dialled: dates, prices, scores and lists of years are text.
-_DIGIT = "[0-9۰-۹٠-٩]"
+_DIGIT = "[0-9۰-۹٠-٩０-９]"
 _GAP = r"[ ./()\-‐‑–—_]{0,3}"
 _MORE = rf"(?:{_GAP}{_DIGIT})"
 _PHONE = "|".join(
@@ -61,11 +61,23 @@ INSIDE_WORDS = r"['’\p{M}\p{Cf}]"
 
 _SPACES = r"[\t\n\v\f\r\x{85}\x{A0}\x{1680}\x{2000}-\x{200A}\x{2028}\x{2029}\x{202F}\x{205F}\x{3000}]"
 
+# What scrapers leave behind. X escapes &, < and > in every tweet, and only some tools undo that.
+_TAG = r"</?(?:a|b|br|div|em|font|h[1-6]|i|img|li|p|span|strong|u|ul)(?: [a-z\-]+=[^<>]*)? ?/?>"
+_HTML = (
+    Rule("&(?:amp;)+", "&"),
+    Rule("&lt;", "<"),
+    Rule("&gt;", ">"),
+    Rule("&quot;", '"'),
+    Rule("&#(?:0?39|x27);", "'"),
+    Rule(f"&nbsp;|{_TAG}", " ", "HTML"),
+)
+
 RULES: dict[Cleaning, tuple[Rule, ...]] = {
     "standard": (
         Rule(_SPACES, " "),
         # BERT deletes these anyway; left in until then, they would hide a number or a link from the rules.
         Rule(r"[\p{Cc}\p{Cf}\p{Co}\x{FFFD}]", ""),
+        *_HTML,
         Rule(_ADDRESS, " ", "e-mail addresses"),
         Rule(_LINK, " ", "links"),
         Rule(f"{RETWEET}|{_HANDLE}", " ", "handles"),

@@ -81,6 +81,10 @@ def prepare(
 def describe_inputs(corpus: CorpusConfig, vocabulary: VocabularyConfig) -> dict[str, str]:
     """A fingerprint of each setting that `prepare` depends on. Files count by content, not by place."""
     _check_settings(corpus)
+    # A file with no checksum is read, or downloaded, for its fingerprint: first see that all are there.
+    for source in corpus.sources:
+        if not all(file.checksum for file in source.parts or [source]):
+            check_source(source)
     inputs = {f"corpus.{key}": str(value) for key, value in corpus}
     inputs["corpus.sources"] = _digest(
         [fingerprint_source(source), source.model_dump(exclude={"path", "parts", "checksum", "name"})]

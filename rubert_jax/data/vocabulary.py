@@ -56,7 +56,7 @@ def train_vocabulary(texts: Iterable[Sentences], *, size: int, lowercase: bool) 
 def read_vocabulary(path: Path) -> list[str]:
     """One token a line, its id the line's number."""
     try:
-        return path.read_text(encoding="utf-8-sig").rstrip("\n").split("\n")
+        return path.read_text(encoding="utf-8-sig").rstrip(" \t\n").split("\n")
     except (OSError, UnicodeDecodeError) as error:
         reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
         raise RubertError(f"cannot read the vocabulary {path}: {reason}") from error

@@ -1,3 +1,5 @@
+import csv
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -36,6 +38,7 @@ def clean(*lines, **settings):
             "0300.1234567",
             "0300\u00a01234567",
             "۰۳۰۰-۱۲۳۴۵۶۷",
+            "０３００１２３４５６７",
         ),
         *("+923001234567", "+92 300 1234567", "+92-300-123-4567", "(+92) 300 1234567", "0092 300 1234567"),
         *("92 300 1234567", "0 3 0 0 1 2 3 4 5 6 7", "(042) 35761234", "051-2345678", "021-111-123-456"),
@@ -55,10 +58,26 @@ def test_links_handles_addresses_and_phone_numbers_are_removed(private):
         "03-04-2018 10:30 ko, 12/10/2019 tak, score 250/3",
         "theek hai.in logon ne kaha tha.me aaya",
         "awww.kitna pyara @ ghar",
+        "R&D mein a <b aur c> d; <3",
     ],
 )
 def test_ordinary_text_keeps_its_case_punctuation_emoji_and_numbers(line):
     assert clean(line) == [line]
+
+
+def test_html_that_a_scraper_left_is_undone():
+    line = '<p>tum &amp;amp; main &lt;3<br />don&#39;t&nbsp;<a href="https://example.org">&quot;jao&quot;</a>'
+    assert clean(line) == ['tum & main <3 don\'t "jao"']
+
+
+def test_papers_cleaning_gives_the_authors_own_lines(data_folder):
+    """Their released cleaning of this table also cuts emoticons such as :D, and keeps apostrophes."""
+    with open(data_folder / "raw" / "Roman Urdu DataSet.csv", encoding="utf-8", newline="") as table:
+        ours = {line.lower() for line in clean(*(row[0] for row in csv.reader(table)), cleaning="paper")}
+    theirs = (data_folder / "raw" / "Roman_Urdu_Sentences.txt").read_text(encoding="utf-8-sig").splitlines()
+    same = sum(" ".join(line.split()) in ours for line in theirs)
+    print(f"{same} of the authors' {len(theirs)} lines")
+    assert same > 0.95 * len(theirs)
 
 
 def test_papers_cleaning_keeps_only_letters_and_digits():

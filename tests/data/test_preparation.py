@@ -3,6 +3,7 @@ import logging
 import os
 import random
 import re
+import signal
 import string
 import subprocess
 import sys
@@ -11,12 +12,14 @@ from itertools import count
 import numpy as np
 import pytest
 
+import rubert_jax
 from rubert_jax.config.corpus import CorpusConfig, VocabularyConfig
 from rubert_jax.config.source import Source
 from rubert_jax.corpus import reading
 from rubert_jax.data import dataset
-from rubert_jax.data.dataset import open_split
+from rubert_jax.data.dataset import open_split, write_dataset
 from rubert_jax.data.preparation import describe_inputs, prepare, tokenize_sources
+from rubert_jax.data.records import Record
 from rubert_jax.data.tokenizer import TextTokenizer
 from rubert_jax.errors import RubertError
 
@@ -191,6 +194,36 @@ def test_a_bare_script_on_one_core_without_jax_or_tensorflow_writes_the_same_dat
     np.testing.assert_equal(here, there)
 
 
+_KILLED_SCRIPT = """
+import os, signal, sys, rubert_jax
+from rubert_jax.data import preparation
+records = preparation._Recorder.records
+def until_killed(recorder, blocks):
+    yield from records(recorder, blocks)
+    os.kill(os.getpid(), signal.SIGKILL)
+preparation._Recorder.records = until_killed
+rubert_jax.prepare(sys.argv[1], {"corpus.sources": sys.argv[2], "output": sys.argv[3]})
+"""
+
+
+def test_a_killed_prepare_leaves_nothing_that_counts_as_finished(source, minute_config, tmp_path):
+    text, output = source(sentences(300)).path, tmp_path / "killed"
+    killed = subprocess.run([sys.executable, "-c", _KILLED_SCRIPT, minute_config, text, output])
+    assert killed.returncode == -signal.SIGKILL and list(output.rglob("*array_record*"))
+    assert not (output / "dataset").exists()
+    rubert_jax.prepare(minute_config, {"corpus.sources": text, "output": output})
+    assert sorted(lines_in(output, "train") + lines_in(output, "heldout")) == sorted(sentences(300))
+    assert {file.parent.name for file in output.rglob("*array_record*")} == {"dataset"}
+
+
+def test_a_split_past_1000_mib_needs_no_tensorflow(tmp_path):
+    mebibyte = Record(np.zeros(2**18, np.int32), np.array([2**18], np.int32), np.zeros(1, np.int64))
+    write_dataset(tmp_path / "dataset", {"train": [(1.0, [mebibyte] * 1010)]})
+    records = open_split(tmp_path / "dataset", "train").records
+    assert len(records) == 1010 and "tensorflow" not in sys.modules
+    np.testing.assert_equal(records[-1], mebibyte)
+
+
 def test_tfds_itself_reads_the_data_set_and_a_newer_format_is_refused(source, run):
     import tensorflow_datasets as tfds
 
@@ -211,10 +244,11 @@ def test_tfds_itself_reads_the_data_set_and_a_newer_format_is_refused(source, ru
         (["@ali 😂"] * 50, "too small.*no letters"),
     ],
 )
-def test_a_corpus_with_too_little_gets_one_line_that_says_why(lines, message, source, run):
+def test_a_corpus_with_too_little_gets_one_line_that_says_why(lines, message, source, run, caplog):
+    caplog.set_level(logging.INFO, "rubert_jax")
     with pytest.raises(RubertError, match=message) as error:
         run(source(lines))
-    assert "\n" not in str(error.value)
+    assert "\n" not in str(error.value) and "read as" not in caplog.text
 
 
 def test_own_vocabulary_is_used_as_it_is_and_lower_cased_if_it_has_no_capitals(source, run, tmp_path):

@@ -30,6 +30,7 @@ RAW = [
 
 _PIECES = (
     "RT rt @ ali Kya hai . : / - + ( ) _ ' 0 3 92 0300 1234567 www com pk http:// t.co é İ ſ K 😂 ہے ۳ 中"
+    " & amp; &lt; &#39; <br <a href= >"
 )
 raw_lines = st.lists(
     st.sampled_from([*_PIECES.split(), *"    \t\x0b\x85\u00a0\u200d\u0301\ufe0f"])

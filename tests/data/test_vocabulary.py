@@ -57,7 +57,7 @@ def test_vocabulary_is_nearly_that_of_the_papers_trainer(data_folder):
 
 def test_own_vocabulary_reads_the_same_as_windows_saves_it(tmp_path):
     path = tmp_path / "vocab.txt"
-    path.write_text(SPECIALS + "hai \n##n\n\n", encoding="utf-8-sig", newline="\r\n")
+    path.write_text(SPECIALS + "hai \n##n\n\n \n", encoding="utf-8-sig", newline="\r\n")
     assert read_own_vocabulary(str(path)) == [*SPECIALS.split(), "hai", "##n"]
 
 

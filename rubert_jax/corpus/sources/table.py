@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from rubert_jax.corpus.sources.limits import take_head
@@ -100,14 +100,16 @@ def table_with_header(name: str, header: Row, rows: Iterable[Row]) -> Table:
 
 def table_from_grid(name: str, rows: Iterable[Row], column: str | int | None) -> Table:
     """For rows as people save them: perhaps a title, perhaps a header, and empty rows anywhere."""
-    rest = filter(any, rows)
+    rows = iter(rows)
+    top = list(islice(rows, MAX_TITLE_ROWS + 1))
+    rest = filter(any, chain(top, rows))
     head = take_head(rest, count=HEAD_ROWS, size=_row_size)
     width = max(map(len, head), default=0)
     head = [_fit(row, width) for row in head]
     rest_fitted: Iterator[Row] = (row if len(row) == width else _fit(row, width) for row in rest)
     start = _find_header(head, column)
     if start is None:
-        head = head[_count_titles(head) :]
+        head = head[_count_titles(head, top) :]
         return Table(name, None, head, chain(head, rest_fitted))
     header = head[start]
     head = [row for row in head[start + 1 :] if row != header]  # files joined end to end repeat it
@@ -151,11 +153,17 @@ def _find_header(head: list[Row], column: str | int | None) -> int | None:
     return None
 
 
-def _count_titles(head: list[Row]) -> int:
-    """With no header to go by, titles are lone first cells at the top, in a table that has no others."""
+def _count_titles(head: list[Row], top: list[Row]) -> int:
+    """With no header to go by, titles are lone first cells at the top, in a table that has no others.
+
+    They must be comments or, in `top` (the rows as saved), lie above an empty row. Otherwise they may be
+    text with no label.
+    """
     lone = [not any(row[1:]) for row in head]
     count = sum(lone)
-    return count if count <= min(MAX_TITLE_ROWS, len(head) / 5) and all(lone[:count]) else 0
+    above_gaps = {sum(map(any, top[:index])) for index, row in enumerate(top) if not any(row)}
+    set_apart = count in above_gaps or all(row[0].startswith("# ") for row in head[:count])
+    return count if set_apart and count <= len(head) / 5 and all(lone[:count]) else 0
 
 
 def _is_header(row: Row, below: list[Row], column: str | int | None, *, is_full: bool) -> bool:

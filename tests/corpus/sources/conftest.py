@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
 import pytest
+from huggingface_hub import constants
 
 from rubert_jax.config.source import Source
 from rubert_jax.corpus.sources import read_source
@@ -119,3 +120,14 @@ def server():
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     yield server
     server.stop()
+
+
+@pytest.fixture
+def empty_hub(server, monkeypatch):
+    """The server, standing in for the Hub."""
+    monkeypatch.setattr(constants, "ENDPOINT", server.url)
+    template = server.url + "/{repo_id}/resolve/{revision}/{filename}"  # fixed when the library is imported
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setenv("HF_TOKEN", "hf_made_up")
+    return server

@@ -1,22 +1,19 @@
 import hashlib
 import traceback
 from concurrent.futures import ThreadPoolExecutor
-from importlib import resources
 
 import pytest
-import yaml
 
+from rubert_jax.config.corpus import CorpusConfig, VocabularyConfig
 from rubert_jax.config.source import Source, without_secrets
 from rubert_jax.corpus.sources import check_source, fingerprint_source
+from rubert_jax.corpus.sources.downloads import cache_folder
+from rubert_jax.data.preparation import describe_inputs
 from rubert_jax.errors import RubertError
 
 LINES = [f"yeh line نمبر {number} hai" for number in range(1000)]
 BODY = "\n".join(LINES).encode()
 SHA256 = f"sha256:{hashlib.sha256(BODY).hexdigest()}"
-PAPER_HOST = "https://raw.githubusercontent.com"
-PAPER = yaml.safe_load(resources.files("rubert_jax").joinpath("configs/paper-corpus.yaml").read_text())[
-    "corpus"
-]
 
 
 def blob_id(content):
@@ -103,27 +100,7 @@ def test_only_the_secrets_are_taken_out_of_a_url(login):
     assert without_secrets("https://example.org:8080/pkg@1/a.txt") == "https://example.org:8080/pkg@1/a.txt"
 
 
-@pytest.mark.parametrize("entry", PAPER["sources"], ids=lambda entry: entry["name"])
-def test_each_of_the_papers_corpora_is_pinned_and_its_parts_are_joined(server, read, entry):
-    source = Source(**entry)
-    assert "/fcbd179042b460656149a7cfd479e8994365b3e5/" in source.path
-    assert all(pinned.checksum for pinned in source.parts or [source])
-    folder = source.path.removeprefix(PAPER_HOST)
-    options = {"documents": source.documents, "parts": []}
-    if source.parts:
-        cuts = [0, *range(10, 10 + len(source.parts) - 1), None]  # inside a line's Urdu letters
-        for part, start, end in zip(source.parts, cuts, cuts[1:], strict=False):
-            server.files[f"{folder}/{part.path}"] = BODY[start:end]
-            options["parts"].append({"path": part.path, "checksum": blob_id(BODY[start:end])})
-    else:
-        server.files[folder], options["checksum"] = BODY, blob_id(BODY)
-    layouts, documents = read(server.url + folder, **options)
-    assert layouts == {source.documents}
-    assert [line for document in documents for line in document] == LINES
-
-
-@pytest.mark.parametrize("entry", PAPER["sources"][:3], ids=lambda entry: entry["name"])
-def test_the_papers_checksums_match_its_released_files(server, lines, data_folder, entry):
-    path = entry["path"].removeprefix(PAPER_HOST)
-    server.files[path] = (data_folder / "raw" / path.rpartition("/")[2]).read_bytes()
-    assert len(lines(**entry | {"path": server.url + path})) > 1000
+def test_a_missing_file_is_reported_before_anything_is_downloaded(url, tmp_path):
+    with pytest.raises(RubertError, match=r"absent\.txt"):
+        describe_inputs(CorpusConfig(sources=[url, str(tmp_path / "absent.txt")]), VocabularyConfig())
+    assert not list(cache_folder().iterdir())

@@ -5,7 +5,6 @@ import json
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from huggingface_hub import constants
 
 from rubert_jax.config.source import Source
 from rubert_jax.corpus.sources import check_source, fingerprint_source
@@ -36,12 +35,8 @@ ENTRY = {
 
 
 @pytest.fixture
-def hub(server, monkeypatch):
-    monkeypatch.setattr(constants, "ENDPOINT", server.url)
-    template = server.url + "/{repo_id}/resolve/{revision}/{filename}"  # fixed when the library is imported
-    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-    monkeypatch.setenv("HF_TOKEN", "hf_made_up")
+def hub(empty_hub):
+    server = empty_hub
     answers = {
         "revision/main": {"id": REPO, "sha": COMMIT},
         f"paths-info/{COMMIT}": [{"type": "directory", "path": FOLDER, "oid": "c" * 40}],
