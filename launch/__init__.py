@@ -1,1 +1,1 @@
-"""Runs `rubert run` on Cloud TPUs or ssh hosts. Standard library only, so a bare checkout is enough."""
+"""Runs `rubert run` on Cloud TPUs or ssh hosts. It loads no JAX, and needs only pydantic and PyYAML."""

@@ -7,8 +7,10 @@ import signal
 from collections.abc import Callable
 
 from launch import commands
-from launch.messages import LaunchError, say
+from launch.hosts import SshHost
+from launch.messages import say
 from launch.shell import INTERRUPTS
+from rubert_jax.errors import RubertError
 
 EXAMPLE = """example:
   python -m launch run urdu-1 pod output=gs://my-bucket/urdu-1 corpus.sources=gs://my-bucket/text.txt \\
@@ -28,7 +30,7 @@ def main(arguments: list[str] | None = None) -> int:
         signal.signal(kind, signal.default_int_handler)
     try:
         return options.command(options)
-    except (LaunchError, OSError) as error:
+    except (RubertError, OSError) as error:
         say(f"error: {error}")
         return 1
     except KeyboardInterrupt:
@@ -133,7 +135,10 @@ _address = _matching(r"\w[\w.-]*:\d+", "write HOST:PORT")
 
 
 def _hosts(text: str) -> list[str]:
-    return [_host(host) for host in re.split(r"[,\s]+", text.strip(", \t\n"))]
+    hosts = [_host(host) for host in re.split(r"[,\s]+", text.strip(", \t\n"))]
+    if len({SshHost(host).label for host in hosts}) < len(hosts):
+        raise argparse.ArgumentTypeError(f"{text!r}: a host is named twice")
+    return hosts
 
 
 def _count(text: str) -> int:

@@ -1,7 +1,5 @@
 """What each command does."""
 
-import signal
-import sys
 import tempfile
 import time
 from argparse import Namespace
@@ -10,11 +8,12 @@ from pathlib import Path
 from launch import preflight
 from launch.hosts import Host, SshHost
 from launch.machines import OwnMachines, RentedSlice, delete_slice
-from launch.messages import LaunchError, say
+from launch.messages import say
 from launch.shell import CommandError, Shell
-from launch.slices import ABSENT, Phase, Slice, count_workers
+from launch.slices import ABSENT, Phase, Slice
 from launch.supervisor import Supervisor
 from launch.workers import Report, Workers, raise_first_error
+from rubert_jax.errors import RubertError
 
 
 def run(options: Namespace) -> int:
@@ -24,9 +23,8 @@ def run(options: Namespace) -> int:
     job = preflight.build_job(options)
     machines: OwnMachines | RentedSlice
     if options.tpu:
-        preflight.check_job(job, count_workers(options.tpu), rented=True)
+        preflight.check_rental(shell, job, options.tpu)
         tpu = _slice(shell, options)
-        preflight.check_bucket(shell, job.inputs.output)
         machines = RentedSlice(tpu, preflight.build_request(options), job, options.poll_seconds)
     else:
         existing = None if options.hosts else _slice(shell, options)
@@ -36,11 +34,6 @@ def run(options: Namespace) -> int:
     coordinator = (options.coordinator or "") if len(options.hosts or ()) > 1 else None
 
     preflight.announce(options, job)
-    # A closed terminal leaves the job running, unless nothing else would ever delete the slice.
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        signal.signal(
-            signal.SIGHUP, signal.default_int_handler if options.no_watchdog else lambda *_: sys.exit(129)
-        )
     with preflight.only_launcher(options), tempfile.TemporaryDirectory(prefix="rubert-launch-") as folder:
         bundle = Path(folder, "bundle.tar.gz")
         job.pack(bundle)
@@ -72,7 +65,7 @@ def logs(options: Namespace) -> int:
     workers = Workers(shell, options.name, _hosts(options, tpu))
     reports = raise_first_error(workers.reports(show=True))
     if not options.dry_run and not any(report.attempt for report in reports):
-        raise LaunchError(f"no job named {options.name} has run on these workers")
+        raise RubertError(f"no job named {options.name} has run on these workers")
     while options.follow and any(report.running for report in reports):
         time.sleep(options.poll_seconds)
         reports = raise_first_error(workers.reports(show=True))
@@ -101,14 +94,14 @@ def delete(options: Namespace) -> int:
     """Delete a slice that the launcher created, at once. Checkpoints stay in the bucket."""
     _, tpu = _target(options)
     if not tpu:
-        raise LaunchError("the launcher never deletes ssh hosts; `stop` ends the job on them")
+        raise RubertError("the launcher never deletes ssh hosts; `stop` ends the job on them")
     state = tpu.state()
     if state.owner:
         delete_slice(tpu, state.owner, options.poll_seconds)
     elif state is ABSENT and tpu.node_state() is ABSENT:
         say(f"there is no {tpu.name} in {tpu.project}, {tpu.zone}")
     else:
-        raise LaunchError(f"{tpu.name} was not created by the launcher, so it is left alone: use gcloud")
+        raise RubertError(f"{tpu.name} was not created by the launcher, so it is left alone: use gcloud")
     return 0
 
 
@@ -126,7 +119,7 @@ def _slice(shell: Shell, options: Namespace) -> Slice:
         if not getattr(options, option):
             value = shell.run(["gcloud", "config", "get-value", setting], pretend=option.upper()).strip()
             if not value:
-                raise LaunchError(f"pass --{option}, or run `gcloud config set {setting} ...`")
+                raise RubertError(f"pass --{option}, or run `gcloud config set {setting} ...`")
             setattr(options, option, value)
     return Slice(
         shell, options.name, project=options.project, zone=options.zone, internal_ips=options.internal_ips
@@ -139,5 +132,5 @@ def _hosts(options: Namespace, tpu: Slice | None) -> list[Host]:
     tpu.pretend_ready(1, "dry-run")
     state = tpu.node_state()
     if state.phase is not Phase.READY:
-        raise LaunchError(f"{tpu.name} in {tpu.project}, {tpu.zone} is {state.detail}")
+        raise RubertError(f"{tpu.name} in {tpu.project}, {tpu.zone} is {state.detail}")
     return tpu.hosts(state.workers)

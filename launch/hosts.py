@@ -8,6 +8,10 @@ SSH_OPTIONS = ("-oConnectTimeout=15", "-oServerAliveInterval=15", "-oServerAlive
 
 
 class Host(Protocol):
+    @property
+    def label(self) -> str:
+        """Names this host's job folder: hosts may share one home folder, and be listed in any order."""
+
     def ssh(self, script: str) -> list[str]:
         """The local command that runs `script` in the home folder of this host."""
 
@@ -23,6 +27,10 @@ class SliceHost:
     worker: int
     flags: tuple[str, ...]
 
+    @property
+    def label(self) -> str:
+        return f"worker-{self.worker}"
+
     def ssh(self, script: str) -> list[str]:
         return self._gcloud("ssh", self.name, f"--command={script}")
 
@@ -37,6 +45,10 @@ class SliceHost:
 @dataclass(frozen=True)
 class SshHost:
     address: str
+
+    @property
+    def label(self) -> str:
+        return self.address.rpartition("@")[2]
 
     def ssh(self, script: str) -> list[str]:
         return ["ssh", "-oBatchMode=yes", *SSH_OPTIONS, self.address, script]

@@ -5,10 +5,6 @@ import sys
 import time
 
 
-class LaunchError(Exception):
-    """Something the user must put right, said in one line."""
-
-
 def say(message: str) -> None:
     # A closed terminal must not keep a slice from being deleted.
     with contextlib.suppress(OSError):

@@ -2,22 +2,22 @@
 
 import contextlib
 import fcntl
-import hashlib
 import math
 import os
-import re
-import shlex
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from launch.inputs import gather_inputs
-from launch.job import Job
-from launch.messages import LaunchError, say
+from launch.inputs import relocate
+from launch.job import Job, digest
+from launch.messages import say
 from launch.shell import CommandError, Shell
-from launch.slices import RUNTIMES, SliceRequest
+from launch.slices import RUNTIMES, SliceRequest, slice_size
+from rubert_jax.config.loading import load_config, parse_overrides
+from rubert_jax.errors import RubertError
 
-URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*(?=@)|(?<=\?)[^\s,\"']*=[^\s,\"'\]}]*")
+# Every worker gets its own copy, while the slice is billing. At 20 Mbit/s this takes seven minutes.
+MAX_UPLOAD_BYTES = 1_000_000_000
 CREATION_OPTIONS = (
     "spot",
     "reserved",
@@ -31,51 +31,66 @@ CREATION_OPTIONS = (
 
 def check_options(options: Namespace) -> None:
     if sum(map(bool, (options.tpu, options.existing, options.hosts))) != 1:
-        raise LaunchError("say where to run, with one of --tpu TYPE, --existing and --hosts A,B")
+        raise RubertError("say where to run, with one of --tpu TYPE, --existing and --hosts A,B")
     for option in CREATION_OPTIONS:
         if getattr(options, option) and not options.tpu:
-            raise LaunchError(f"--{option.replace('_', '-')} applies only to a slice created with --tpu")
+            raise RubertError(f"--{option.replace('_', '-')} applies only to a slice created with --tpu")
     if options.coordinator and not options.hosts:
-        raise LaunchError("--coordinator applies only to --hosts")
+        raise RubertError("--coordinator applies only to --hosts")
     if options.detach and options.no_watchdog:
-        raise LaunchError("with both --detach and --no-watchdog, nothing would ever delete the slice")
+        raise RubertError("with both --detach and --no-watchdog, nothing would ever delete the slice")
 
 
 def build_job(options: Namespace) -> Job:
     secrets = {"HF_TOKEN": os.environ["HF_TOKEN"]} if os.environ.get("HF_TOKEN") else {}
     for name in options.env:
         if "=" in name:
-            raise LaunchError(
+            raise RubertError(
                 "--env takes a variable's name alone, so that its value stays off command lines"
             )
         if name not in os.environ:
-            raise LaunchError(f"--env {name}: that variable is not set")
+            raise RubertError(f"--env {name}: that variable is not set")
         secrets[name] = os.environ[name]
-    inputs = gather_inputs(options.config, options.overrides, upload_data=not options.no_upload)
+    config = load_config(options.config, parse_overrides(tuple(options.overrides)))
+    if not config.corpus.sources:
+        raise RubertError("corpus.sources is empty: name at least one file, folder or URL of text")
+    config, files = relocate(config, upload=not options.no_upload)
     # Beside the run folder, not in it: the trainer alone writes there.
-    logs = f"{inputs.output.rstrip('/')}.logs" if options.tpu else ""
-    return Job(options.name, inputs, options.extra.replace("none", ""), logs, secrets)
+    logs = f"{config.output.rstrip('/')}.logs" if options.tpu else ""
+    return Job(options.name, config, files, options.extra.replace("none", ""), logs, secrets)
 
 
 def check_job(job: Job, workers: int, *, rented: bool) -> None:
-    output = job.inputs.output
+    output = job.config.output
     if output.startswith("gs://"):
         bucket, _, folder = output.removeprefix("gs://").partition("/")
         if not (bucket and folder.strip("/")):
-            raise LaunchError(f"output={output} needs a bucket and a folder: gs://BUCKET/RUN")
+            raise RubertError(f"output={output} needs a bucket and a folder: gs://BUCKET/RUN")
     elif rented:
-        raise LaunchError("set output=gs://BUCKET/RUN: anything on the slice's own disks is deleted with it")
+        raise RubertError("set output=gs://BUCKET/RUN: anything on the slice's own disks is deleted with it")
     elif not output.startswith("/"):
-        raise LaunchError("set output=gs://BUCKET/RUN, or a full path that every worker sees")
-    job.check_size(workers)
+        raise RubertError("set output=gs://BUCKET/RUN, or a full path that every worker sees")
+    size = sum(path.stat().st_size for path in job.files.values())
+    if size * workers > MAX_UPLOAD_BYTES:
+        raise RubertError(
+            f"{size / 1e6:,.0f} MB of local files for each of {workers} workers is more than the "
+            f"{MAX_UPLOAD_BYTES / 1e6:,.0f} MB that are sent in all: copy them to your bucket with "
+            "`gcloud storage cp`, and name them as gs://..."
+        )
 
 
-def check_bucket(shell: Shell, output: str) -> None:
-    bucket = "/".join(output.split("/")[:3])
+def check_rental(shell: Shell, job: Job, accelerator_type: str) -> None:
+    chips, workers = slice_size(accelerator_type)
+    check_job(job, workers, rented=True)
+    if (rows := job.config.train.batch_size) % chips:
+        raise RubertError(
+            f"train.batch_size={rows} does not divide among the {chips} chips of {accelerator_type}"
+        )
+    bucket = "/".join(job.config.output.split("/")[:3])
     try:
         shell.run(["gcloud", "storage", "ls", bucket])
     except CommandError as error:
-        raise LaunchError(f"cannot read {bucket}: {error}") from None
+        raise RubertError(f"cannot read {bucket}: {error}") from None
 
 
 def build_request(options: Namespace) -> SliceRequest:
@@ -96,12 +111,11 @@ def build_request(options: Namespace) -> SliceRequest:
 
 
 def announce(options: Namespace, job: Job) -> None:
-    if job.inputs.files:
-        say(f"local files to send to each worker: {len(job.inputs.files)}")
+    if job.files:
+        say(f"local files to send to each worker: {len(job.files)}")
     if job.secrets:
         say(f"variables to send to each worker, in a private file: {', '.join(job.secrets)}")
-    arguments = shlex.join(URL_CREDENTIALS.sub("...", argument) for argument in job.inputs.arguments)
-    say(f"each worker runs launch/remote/install.sh, then: rubert run {arguments}")
+    say(f"each worker runs launch/remote/install.sh, then `rubert run`, into {job.config.output}")
     if options.tpu and not options.no_watchdog:
         say(
             f"even without this computer, the slice deletes itself after {options.idle_minutes:g} idle "
@@ -115,14 +129,14 @@ def only_launcher(options: Namespace) -> Iterator[None]:
     if options.dry_run:
         yield
         return
-    place = repr(options.hosts or (options.project, options.zone))
+    place = digest(sorted(options.hosts) if options.hosts else (options.project, options.zone))
     folder = Path.home() / ".cache" / "rubert-launch"
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / f"{options.name}-{hashlib.sha256(place.encode()).hexdigest()[:8]}.lock").open("a") as lock:
+    with (folder / f"{options.name}-{place}.lock").open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise LaunchError(
+            raise RubertError(
                 f"another launcher on this computer is running {options.name}: watch it with `logs --follow`"
             ) from None
         yield

@@ -7,12 +7,12 @@ import signal
 import subprocess
 from collections.abc import Iterator
 
-from launch.messages import LaunchError
+from rubert_jax.errors import RubertError
 
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
 
 
-class CommandError(LaunchError):
+class CommandError(RubertError):
     """A command failed or hung. The cause may pass, as a dropped network does."""
 
     def __init__(self, command: list[str], output: str) -> None:
@@ -44,7 +44,7 @@ class Shell:
                 start_new_session=True,
             )
         except FileNotFoundError:
-            raise LaunchError(f"{command[0]} is not installed, or is not on the PATH") from None
+            raise RubertError(f"{command[0]} is not installed, or is not on the PATH") from None
         self._running.add(process)
         try:
             output, errors = process.communicate(timeout=timeout)
@@ -70,14 +70,17 @@ def _kill(process: subprocess.Popen[str]) -> None:
 
 
 @contextlib.contextmanager
-def interrupts_deferred() -> Iterator[None]:
-    """Holds Ctrl-C and SIGTERM back until the block has ended."""
+def interrupts_deferred() -> Iterator[list[int]]:
+    """Holds Ctrl-C, SIGTERM and a hang-up back until the block has ended. Yields those that are waiting."""
     received: list[int] = []
-    handlers = [signal.signal(kind, lambda number, _: received.append(number)) for kind in INTERRUPTS]
+    handlers = {
+        kind: signal.signal(kind, lambda number, _: received.append(number))
+        for kind in (*INTERRUPTS, signal.SIGHUP)
+    }
     try:
-        yield
+        yield received
     finally:
-        for kind, handler in zip(INTERRUPTS, handlers, strict=True):
+        for kind, handler in handlers.items():
             signal.signal(kind, handler)
-    if received:
-        raise KeyboardInterrupt
+    for kind in received[:1]:
+        signal.raise_signal(kind)

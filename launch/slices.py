@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from launch.hosts import Host, SliceHost
-from launch.messages import LaunchError, say
+from launch.messages import say
 from launch.shell import CommandError, Shell
+from rubert_jax.errors import RubertError
 
-# The only proof that the launcher created a slice. Its value is the fingerprint of the job.
+# The only proof that the launcher created a slice. Its value stands for the job and the request.
 OWNER_LABEL = "rubert-launch"
 RUNTIMES = {
     "v4": "tpu-ubuntu2204-base",
@@ -55,15 +56,15 @@ class SliceRequest:
     max_seconds: int
 
 
-def count_workers(accelerator_type: str) -> int:
-    """A v4 or v5p name counts cores, two to a chip. A VM has four chips, or up to eight if it is alone."""
+def slice_size(accelerator_type: str) -> tuple[int, int]:
+    """Chips and workers. A v4 or v5p name counts cores. A VM has 4 chips, or up to 8 if alone."""
     match = re.fullmatch(rf"({'|'.join(RUNTIMES)})-([1-9]\d*)", accelerator_type)
-    if not match:
-        raise LaunchError(
+    chips = int(match[2]) // (2 if match[1] in ("v4", "v5p") else 1) if match else 0
+    if not match or not chips:
+        raise RubertError(
             f"unknown TPU type {accelerator_type!r}: use v4-N, v5litepod-N (v5e), v5p-N or v6e-N"
         )
-    size = int(match[2])
-    return 1 if size <= 8 else size // (8 if match[1] in ("v4", "v5p") else 4)
+    return chips, 1 if int(match[2]) <= 8 else chips // 4
 
 
 class Slice:
@@ -126,13 +127,12 @@ class Slice:
                 script.write_text(self._watchdog(request))
                 flags.append(f"--metadata-from-file=startup-script={script}")
             self.shell.run(self._command("queued-resources", "create", *flags, "--quiet"), timeout=900)
-        self.pretend_ready(count_workers(request.accelerator_type), owner)
+        self.pretend_ready(slice_size(request.accelerator_type)[1], owner)
 
-    def delete(self, owner: str | None = None) -> bool:
-        """Deletes the slice only if the launcher created it and, given an `owner`, for that job."""
-        found = self.state().owner
-        if found is None or owner not in (None, found):
-            return False
+    def delete(self, owner: str) -> None:
+        """Deletes the slice only if, at this moment, it bears the launcher's label with this value."""
+        if self.state().owner != owner:
+            return
         say(f"deleting {self.name}")
         try:
             self.shell.run(self._command("queued-resources", "delete", "--force", "--quiet"), timeout=1800)
@@ -140,18 +140,28 @@ class Slice:
             if not error.not_found:
                 raise
         say(f"{self.name} is deleted")
-        return True
 
     def check_watchdog(self) -> None:
-        """Has a worker delete a name that does not exist: "not found" proves that it has the right to."""
+        """That it runs, and may delete: asked to delete a name that is not there, Google says "not found"."""
         absent = f"rubert-launch-absent-{secrets.token_hex(8)}"
         delete = shlex.join(
             ["compute", "tpus", "queued-resources", "delete", absent, *self.location, "--quiet"]
         )
-        script = f"PATH=$PATH:/snap/bin; (gcloud {delete} || gcloud alpha {delete}) 2>&1; true"
-        answer = self.shell.run(self.hosts(1)[0].ssh(script), timeout=600, pretend="NOT_FOUND")
+        wait = shlex.quote(
+            f'until test -e "${{TMPDIR:-/tmp}}/rubert-launch-{self.name}.watched"; do sleep 0.2; done'
+        )
+        script = (
+            f"PATH=$PATH:/snap/bin; timeout 180 sh -c {wait} && echo watched; "
+            f"(gcloud {delete} || gcloud alpha {delete}) 2>&1; true"
+        )
+        answer = self.shell.run(self.hosts(1)[0].ssh(script), timeout=600, pretend="watched NOT_FOUND")
+        if "watched" not in answer.split():
+            raise RubertError(
+                "the slice did not run its start-up script, so it would not delete itself while this "
+                "computer is off. Try another --runtime-version, or pass --no-watchdog"
+            )
         if "NOT_FOUND" not in answer:
-            raise LaunchError(
+            raise RubertError(
                 "the slice cannot delete itself, so it could keep billing while this computer is off. Give "
                 "its service account roles/tpu.admin, or pass --no-watchdog. "
                 f"On the worker, {CommandError(['gcloud'], answer)}"

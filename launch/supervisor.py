@@ -1,14 +1,17 @@
 """Takes one job to its end: starts it, follows it, and starts it again after a preemption or a crash."""
 
 import secrets
+import signal
+import sys
 import time
 from pathlib import Path
 
 from launch.job import Job
 from launch.machines import OwnMachines, RentedSlice, Setback, SliceDeleted
-from launch.messages import LaunchError, say
+from launch.messages import say
 from launch.shell import CommandError, Shell
 from launch.workers import SAVE_SECONDS, Report, Workers, raise_first_error
+from rubert_jax.errors import RubertError
 
 # The trainer's exit statuses. Any other, but 0, is a crash.
 FAULTS = (1, 2)
@@ -41,6 +44,8 @@ class Supervisor:
 
     def run(self, *, retries: int, detach: bool) -> int:
         """Returns the exit status. Only detaching or a closed terminal leaves a rented slice standing."""
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+            signal.signal(signal.SIGHUP, self._on_hang_up)
         try:
             status = self._run_with_retries(retries, detach)
         except KeyboardInterrupt:
@@ -49,7 +54,7 @@ class Supervisor:
         except Exception as error:
             try:
                 self._machines.release()
-            except LaunchError:
+            except RubertError:
                 say(str(error))
                 raise
             raise
@@ -57,10 +62,18 @@ class Supervisor:
             return 0
         self._machines.release()
         if status == 0 and not self._shell.dry_run:
-            say(f"finished: the model is in {self._job.inputs.output.rstrip('/')}/export")
+            say(f"finished: the model is in {self._job.config.output.rstrip('/')}/export")
         elif status == STOPPED:
             say("stopped; repeat this command to resume")
         return status
+
+    def _on_hang_up(self, *_: object) -> None:
+        """A closed terminal leaves the job running, unless the slice might then never be deleted."""
+        if self._workers and self._machines.safe_to_leave:
+            sys.exit(128 + signal.SIGHUP)
+        # A terminal hangs up twice, through the kernel and the shell, and the second must not cut this short.
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        raise KeyboardInterrupt
 
     def _run_with_retries(self, retries: int, detach: bool) -> int | None:
         retry = 0
@@ -80,7 +93,7 @@ class Supervisor:
             except Setback as setback:
                 self._workers = None
                 if retry == retries:
-                    raise LaunchError(
+                    raise RubertError(
                         f"{setback}, and all {retries} retries are used. Repeat this command to resume"
                     ) from None
                 retry += 1
@@ -101,16 +114,15 @@ class Supervisor:
         reports = raise_first_error(workers.reports())
         running = [report for report in reports if report.running]
         if any(report.fingerprint != self._job.fingerprint for report in running):
-            raise LaunchError(f"{self._job.name} is running with other settings: stop it first")
-        self._workers = workers
+            raise RubertError(f"{self._job.name} is running with other settings: stop it first")
         self._machines.claim()
+        self._workers = workers
         if running and all(report.running or report.attempt == running[0].attempt for report in reports):
             say("the job is already running; following it")
             self._attempt = running[0].attempt
             return
         if running:  # an earlier launcher was cut off before it had started every worker
             workers.stop(by_user=False, grace_seconds=0)
-        self._machines.prepare(workers, self._job)
         self._attempt = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(3)}"
         self._bundle = self._bundle.rename(self._bundle.with_name(f"{self._attempt}.tar.gz"))
         if self._coordinator == "":
@@ -156,13 +168,14 @@ class Supervisor:
             time.sleep(SHUTDOWN_POLLS * self._poll_seconds)
         self._machines.check()
         causes = [(worker, report) for worker, report in enumerate(reports) if report.status != 0]
-        worker, report = min(causes, key=lambda cause: (cause[1].interrupted, cause[1].status not in FAULTS))
+        # JAX ends a process whose peer has died, and may do so with status 1: a crash outranks a fault.
+        worker, report = min(causes, key=lambda cause: (cause[1].interrupted, cause[1].status in FAULTS))
         cause = f"worker {worker} {report}"
         if report.status in FAULTS and not report.interrupted:
-            raise LaunchError(f"{cause}, which another try would not mend: see its log above")
+            raise RubertError(f"{cause}, which another try would not mend: see its log above")
         self._crashes += not saving
         if self._crashes == MAX_CRASHES:
-            raise LaunchError(f"{cause}, and the job has now crashed {MAX_CRASHES} times")
+            raise RubertError(f"{cause}, and the job has now crashed {MAX_CRASHES} times")
         raise Setback(cause)
 
     def _stop_for_user(self) -> None:

@@ -1,7 +1,6 @@
 """All the workers of one job, driven through the agent in remote/worker.py."""
 
 import json
-import secrets
 import shlex
 import time
 from collections.abc import Callable, Sequence
@@ -11,9 +10,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from launch.hosts import Host
-from launch.messages import LaunchError, show_log
+from launch.messages import show_log
 from launch.remote import worker as agent
 from launch.shell import CommandError, Shell
+from rubert_jax.errors import RubertError
 
 COORDINATOR_PORT = 8476
 PARALLEL_CALLS = 16
@@ -79,7 +79,7 @@ class Workers:
         return reports
 
     def start(self, bundle: Path, attempt: str, coordinator: str | None) -> None:
-        """Uploads to all before starting any, since JAX waits only five minutes for the last host."""
+        """Uploads to all before starting any, so that no trainer waits for a slow upload to its peer."""
 
         def upload(worker: int) -> None:
             self.run(worker, f"umask 077 && mkdir -p {self._folder(worker)}")
@@ -112,32 +112,11 @@ class Workers:
         """Worker 0's own address: the name that reaches it from here may be an alias, or firewalled."""
         lines = self.run(0, "hostname -I", pretend="ADDRESS_OF_WORKER_0").strip().splitlines()
         if not lines:
-            raise LaunchError("the first host does not know its address: pass --coordinator HOST:PORT")
+            raise RubertError("the first host does not know its address: pass --coordinator HOST:PORT")
         return f"{lines[-1].split()[0]}:{COORDINATOR_PORT}"
 
-    def check_shared(self, output: str) -> None:
-        """Refuses a run folder unless what one worker writes beside it is seen by all."""
-        parent = Path(output).parent
-        marker = shlex.quote(str(parent / f".rubert-launch-{secrets.token_hex(8)}"))
-        self.run(0, f"mkdir -p {shlex.quote(str(parent))} && touch {marker}")
-        try:
-            # Listing the folder first refreshes an NFS client's cache.
-            look = (
-                f"ls {shlex.quote(str(parent))} >/dev/null 2>&1; test -e {marker} && echo marker-seen; true"
-            )
-            answers = raise_first_error(
-                self._each(lambda worker: self.run(worker, look, pretend="marker-seen"))
-            )
-        finally:
-            self.run(0, f"rm -f {marker}")
-        if not all("marker-seen" in answer for answer in answers):
-            raise LaunchError(
-                f"the workers do not share {parent}: use output=gs://BUCKET/RUN, or a shared mount"
-            )
-
     def _folder(self, worker: int) -> str:
-        # A folder for each worker, because hosts may share one home folder.
-        return f".rubert-launch/{self.name}/worker-{worker}"
+        return f".rubert-launch/{self.name}/{self.hosts[worker].label}"
 
     def _agent(self, worker: int, *arguments: str) -> str:
         script = f"{self._folder(worker)}/worker.py"

@@ -74,7 +74,8 @@ def start(attempt: str, *variables: str) -> None:
                     pass_fds=[lock.fileno()],
                     start_new_session=True,
                 )
-        bundle.unlink(missing_ok=True)
+        for upload in Path().glob("*.tar.gz"):  # each holds the secrets, even one that was never started
+            upload.unlink()
 
 
 def stop(grace_seconds: str, reason: str) -> None:
@@ -122,7 +123,7 @@ def run() -> None:
     print("Installing rubert-jax", flush=True)
     if any(not STOP.exists() and step(["sh", "install.sh", job["extra"]]) == 0 for _ in range(INSTALL_TRIES)):
         remove_stale_tpu_lock()
-        status = step(["venv/bin/rubert", "run", *job["arguments"]])
+        status = step(["venv/bin/rubert", "run", "config.yaml"])
     elif STOP.exists():
         status = -signal.SIGTERM
     else:
@@ -167,7 +168,8 @@ def supervise(command: list[str], secrets: dict[str, str], heartbeat: Path | Non
 
 def copy_to_log(output: IO[bytes], secrets: dict[str, str]) -> None:
     # Values as short as "1" or "true" are switches, and masking them would garble the log.
-    hidden = {value.encode(): f"${name}".encode() for name, value in secrets.items() if len(value) >= 8}
+    pieces = ((name, piece.strip()) for name, value in secrets.items() for piece in value.splitlines())
+    hidden = {piece.encode(): f"${name}".encode() for name, piece in pieces if len(piece) >= 8}
     for line in output:
         for value, name in hidden.items():
             line = line.replace(value, name)

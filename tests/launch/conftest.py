@@ -1,7 +1,7 @@
 import json
-import os
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -12,16 +12,18 @@ import pytest
 STAND_INS = Path(__file__).parent / "stand_ins"
 CHECKOUT = Path(__file__).parents[2]
 PYTHON = f"{shlex.quote(sys.executable)} -S"
+# All that is on the PATH beside the stand-ins, so that no real gcloud or ssh is in reach.
+TOOLS = ("bash", "cat", "date", "gzip", "mkdir", "sed", "sh", "stat", "tar", "timeout")
 stand_in = runpy.run_path(str(STAND_INS / "cloud.py"))
 
 
 class Launcher:
-    """One `python -m launch`, run with -S so that only the standard library can be imported."""
+    """One `python -m launch`."""
 
     def __init__(self, arguments, environment, folder, log):
         self.log = log
         with log.open("w") as output:
-            command = [sys.executable, "-S", "-m", "launch", *arguments, "--poll-seconds=0.1"]
+            command = [sys.executable, "-m", "launch", arguments[0], "--poll-seconds=0.1", *arguments[1:]]
             self.process = subprocess.Popen(
                 command, cwd=folder, env=environment, stdout=output, stderr=output
             )
@@ -44,25 +46,27 @@ class Cloud:
         self.launchers = []
         for path in (self.home, self.bucket, folder / "faults", folder / "bin", folder / "tmp"):
             path.mkdir(parents=True)
-        (self.home / "job.yaml").write_text("output: gs://bucket/run\n")
+        (self.home / "job.yaml").write_text("extends: quickstart\noutput: gs://bucket/run\n")
+        for tool in TOOLS:
+            (folder / "bin" / tool).symlink_to(shutil.which(tool))
         for tool in ("gcloud", "ssh", "scp", "uv"):
             self.install(tool, f'exec {PYTHON} {shlex.quote(str(STAND_INS / "cloud.py"))} {tool} "$@"')
         self.install("trainer", f'exec {PYTHON} {shlex.quote(str(STAND_INS / "trainer.py"))} "$@"')
         self.install("python3", f'exec {PYTHON} "$@"')
+        self.install("sleep", f"exec {shutil.which('sleep')} 0.2")
         self.install("hostname", "echo 127.0.0.1 172.17.0.1")
         self.install("tee", "cat")  # the start-up script must not change this machine's kernel settings
         self.environment = {
-            "PATH": f"{folder / 'bin'}:{os.defpath}",
+            "PATH": str(folder / "bin"),
             "CLOUD": str(folder),
             "HOME": str(self.home),
             "TMPDIR": str(folder / "tmp"),
             "PYTHONPATH": str(CHECKOUT),
-            # The checkout may belong to another user, as it does in a container.
-            "GIT_CONFIG_PARAMETERS": "'safe.directory=*'",
         }
 
     def install(self, name, script):
-        (self.folder / "bin" / name).write_text(f"#!/bin/bash\n{script}\n")
+        (self.folder / "bin" / name).unlink(missing_ok=True)  # never write through a link to a real tool
+        (self.folder / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
         (self.folder / "bin" / name).chmod(0o755)
 
     def launch(self, *arguments, **variables):

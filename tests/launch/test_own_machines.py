@@ -38,28 +38,24 @@ def test_ssh_hosts_are_told_of_each_other_and_need_no_gcloud(cloud):
     assert {tuple(map(start["environment"].get, names)) for start in cloud.events("started")} == {
         ("127.0.0.1:8476", "2", worker, "--a --b", None) for worker in "01"
     }
-    assert cloud.calls("gcloud") == [] and list((cloud.folder / "shared").iterdir()) == []
+    assert cloud.calls("gcloud") == []
 
 
-def test_hosts_that_do_not_share_the_run_folder_are_refused(cloud):
-    # This path leads to each worker's own home folder.
-    cloud.launch("run", "urdu", "job.yaml", "output=/proc/self/cwd/runs/a", HOSTS).ends(1, "do not share")
-    assert cloud.events("started") == []
-
-
-def test_a_running_job_is_left_alone_by_a_launch_with_other_settings(cloud):
+def test_a_running_job_is_left_alone_by_a_launch_with_other_settings_or_hosts_in_another_order(cloud):
     cloud.launch("run", "urdu", "job.yaml", HOSTS, "--detach").ends(0, "detached")
     cloud.wait_for_starts(2)
     cloud.launch("run", "urdu", "job.yaml", "seed=2", HOSTS).ends(1, "running with other settings")
+    cloud.launch("run", "urdu", "job.yaml", "--hosts=two,me@one", "--detach").ends(0, "already running")
     follower = cloud.launch("logs", "urdu", "--follow", HOSTS)
     cloud.wait_for(lambda: "[worker 1] training" in follower.output)
     follower.process.send_signal(signal.SIGINT)
     follower.ends(130)
     cloud.launch("status", "urdu", HOSTS).ends(0, "worker 0: running\nworker 1: running")
+    assert len(cloud.events("started")) == 2
 
 
 def test_a_host_that_stays_silent_is_named(cloud):
-    launcher = cloud.launch("run", "urdu", "job.yaml", HOSTS)
+    launcher = cloud.launch("run", "urdu", "job.yaml", HOSTS, "--poll-seconds=0.02")
     cloud.wait_for_starts(2)
     cloud.fault("two-is-down")
     launcher.ends(1, "connect to host two")

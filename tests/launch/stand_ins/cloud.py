@@ -129,7 +129,8 @@ def manage(kind, verb, options):
         elif not tpu.get("node" if kind == "tpu-vm" else "queue"):
             fail(f"NOT_FOUND: Resource '{name}' was not found")
         elif verb == "delete":
-            if not options.quiet or (tpu["node"] and not options.force) or fault("delete-refused", once=True):
+            refused = fault("delete-refused", once=True) or fault("delete-always-refused")
+            if not options.quiet or (tpu["node"] and not options.force) or refused:
                 fail("FAILED_PRECONDITION: the queued resource cannot be deleted in this state")
             del state[name]
             power_off(CLOUD / "machines" / name)
@@ -161,7 +162,7 @@ def create(existing, options):
         node=None,
         queue=failed if fault("request-fails") else {"state": "WAITING_FOR_RESOURCES"},
         labels=dict([options.labels.split("=")]),
-        startup=script and Path(script).read_text(),
+        startup="" if fault("no-start-up-script") else script and Path(script).read_text(),
     )
 
 
@@ -205,6 +206,7 @@ def copy(files, folder):
 
 def ssh(arguments):
     host, command = (argument for argument in arguments if not argument.startswith("-o"))
+    host = host.rpartition("@")[2]
     if fault(f"{host}-is-down"):
         print(f"ssh: connect to host {host} port 22: Connection timed out", file=sys.stderr)
         return 255
@@ -214,7 +216,7 @@ def ssh(arguments):
 
 def scp(arguments):
     *files, target = (argument for argument in arguments if not argument.startswith("-o"))
-    host, folder = target.split(":")
+    host, folder = target.rpartition("@")[2].split(":")
     copy(files, CLOUD / "machines" / "ssh" / host / folder)
 
 

@@ -23,7 +23,14 @@ def save_and_exit(*_):
 signal.signal(signal.SIGTERM, save_and_exit)
 print(f"training with token {os.environ.get('HF_TOKEN')}")
 files = {str(path): path.read_text() for path in Path("inputs").rglob("*") if path.is_file()}
-record("started", arguments=sys.argv[1:], environment=dict(os.environ), files=files, process=os.getpid())
+record(
+    "started",
+    arguments=sys.argv[1:],
+    config=Path(sys.argv[2]).read_text(),
+    environment=dict(os.environ),
+    files=files,
+    process=os.getpid(),
+)
 order = cloud / f"exit-{worker}"
 while not (order.exists() and order.read_text()):
     time.sleep(0.05)
