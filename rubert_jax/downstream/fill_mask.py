@@ -35,7 +35,8 @@ def guess_masks(model: Model, texts: Sequence[str], *, top: int = 5) -> list[lis
     def probabilities(
         weights: Weights, tokens: Tokens, places: Int[Array, "rows masks"]
     ) -> Float[Array, "_ vocab"]:
-        return jax.nn.softmax(bind(arch, weights)(tokens, places, places[:, :1], Numerics())[0])
+        words, _ = bind(arch, weights)(tokens, places, places[:, :1], Numerics())
+        return jax.nn.softmax(words.logits(Numerics()))
 
     tokens = Tokens(ids, np.zeros_like(ids), real * np.arange(longest, dtype=np.int32), real)
     # Embeddings left at their index may have rows that no token names.

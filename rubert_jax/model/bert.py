@@ -1,6 +1,7 @@
 """BERT with its two pretraining heads, over rows that may each hold several sequences."""
 
 from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -121,6 +122,17 @@ class Encoder(nnx.Module):
         return last(x, queries, mask_bias[:, None], nm, dropout.at(len(early))).reshape(*wanted.shape, -1)
 
 
+class Readout(NamedTuple):
+    """A head up to its last dense layer, which the loss computes in a way of its own."""
+
+    states: Float[Array, "n hidden"]
+    kernel: Float[Array, "classes hidden"]
+    bias: Float[Array, " classes"]
+
+    def logits(self, nm: Numerics) -> Float[Array, "n classes"]:
+        return ops.dense(nm, True, *self)
+
+
 class BertForPreTraining(nnx.Module):
     def __init__(self, arch: Architecture, rngs: nnx.Rngs) -> None:
         hidden = arch.hidden_size
@@ -138,11 +150,15 @@ class BertForPreTraining(nnx.Module):
         cls_places: Int[Array, "rows pairs"],
         nm: Numerics,
         dropout: Dropout = NO_DROPOUT,
-    ) -> tuple[Float[Array, "rows*slots vocab"], Float[Array, "rows*pairs 2"]]:
+    ) -> tuple[Readout, Readout]:
+        """For the masked words, and for the pairs."""
         states = self.encoder(tokens, jnp.concatenate([masked_places, cls_places], axis=1), nm, dropout)
         masked, first = (
             x.reshape(-1, x.shape[-1]) for x in jnp.split(states, [masked_places.shape[1]], axis=1)
         )
         masked = self.transform_norm(self.transform(masked, nm), nm)
-        word_logits = ops.dense(nm, True, masked, self.encoder.embeddings.words[...], self.word_bias[...])
-        return word_logits, self.next_sentence(jnp.tanh(self.pooler(first, nm)), nm)
+        pooled = jnp.tanh(self.pooler(first, nm))
+        return (
+            Readout(masked, self.encoder.embeddings.words[...], self.word_bias[...]),
+            Readout(pooled, self.next_sentence.kernel[...].T, self.next_sentence.bias[...]),
+        )

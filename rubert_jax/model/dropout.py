@@ -38,6 +38,9 @@ class Dropout:
         return dataclasses.replace(self, seeds=_mix(self.seeds + (site + 1), self.seeds[:, ::-1]))
 
     def __call__(self, x: Float[Array, "n *rest"]) -> Float[Array, "n *rest"]:
+        return self.unscaled(x) * (1 / (1 - self.rate))
+
+    def unscaled(self, x: Float[Array, "n *rest"]) -> Float[Array, "n *rest"]:
         """The first axis runs over the rows, or over each row's tokens in turn."""
         if self.seeds is None or self.rate == 0:
             return x
@@ -48,7 +51,7 @@ class Dropout:
         column = (-1, *[1] * (x.ndim - 1))
         counter = starts.reshape(column) + jnp.arange(size, dtype=jnp.uint32).reshape(x.shape[1:])
         keep = _mix(counter, seeds[:, 1].reshape(column)) >= jnp.uint32(round(self.rate * 2**32))
-        return jnp.where(keep, x * (1 / (1 - self.rate)), 0)
+        return jnp.where(keep, x, 0)
 
 
 NO_DROPOUT = Dropout()

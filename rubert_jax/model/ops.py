@@ -34,7 +34,7 @@ def _dense(
     bias: Float[Array, " out"],
 ) -> tuple[Float[Array, "n out"], Saved]:
     """`kernel` is [in, out], or [out, in] if `transposed`."""
-    x, kernel = nm.operand(x), kernel.astype(nm.dtype)
+    x, kernel = nm.operand(x), nm.round(kernel)
     return (nm.a_bt if transposed else nm.a_b)(x, kernel) + bias, (x, kernel)
 
 
@@ -64,7 +64,7 @@ def _activated_dense(
     kernel: Float[Array, "in out"],
     bias: Float[Array, " out"],
 ) -> tuple[Float[Array, "n out"], Saved]:
-    x, kernel = nm.operand(x), kernel.astype(nm.dtype)
+    x, kernel = nm.operand(x), nm.round(kernel)
     product = nm.a_b(x, kernel)
     return ACTIVATIONS[activation](product + bias), (x, kernel, nm.stash(product), bias)
 
@@ -74,6 +74,8 @@ def _activated_dense_backward(
 ) -> Saved:
     x, kernel, product, bias = saved
     product, bias, dy = nm.settle((product, bias, dy))
+    if activation == "gelu" and nm.dtype == "bfloat16":
+        activation = "gelu_new"  # its slope costs less, and differs by less than bfloat16 resolves
     _, through_activation = jax.vjp(ACTIVATIONS[activation], product + bias)
     return _dense_backward(nm, False, (x, kernel), *through_activation(dy))
 
@@ -93,7 +95,7 @@ def _layer_norm_backward(nm: Numerics, epsilon: float, saved: Saved, dy: Float[A
     x, dy = nm.settle((x, dy))
     normal = (x - mean) * inverse_deviation
     dy_normal = nm.settle(dy * normal)
-    along_mean, along_normal = nm.settle([(d * scale).mean(-1, keepdims=True) for d in (dy, dy_normal)])
+    along_mean, along_normal = nm.settle([nm.row_sums(d, scale / len(scale)) for d in (dy, dy_normal)])
     dx = (dy * scale - along_mean - normal * along_normal) * inverse_deviation
     return nm.settle(dx), dy_normal.sum(0), dy.sum(0)
 
@@ -106,26 +108,24 @@ def _attention(
     mask_bias: Float[Array, "rows 1 q k"],
     dropout: Dropout,
 ) -> tuple[Float[Array, "rows heads q d"], Saved]:
+    """As in FlashAttention, softmax divides the output, which is narrower than the weights."""
     shape = (*query.shape[:-1], -1)
     query, key, value = (_per_head(nm, x) for x in (query, key, value))
     scores = nm.settle(nm.a_bt(query, key).reshape(shape) + mask_bias)
-    weights = nm.settle(jnp.exp(scores - nm.settle(scores.max(-1, keepdims=True))))
-    inverse_sum = nm.settle(1 / weights.sum(-1, keepdims=True))
-    kept = _per_head(nm, dropout(weights * inverse_sum))
+    weights = nm.settle(nm.round(jnp.exp(scores - nm.settle(scores.max(-1, keepdims=True)))))
+    inverse_sum = nm.settle(1 / weights.sum(-1, keepdims=True, dtype=jnp.float32))
+    kept, scale = _per_head(nm, dropout.unscaled(weights)), inverse_sum / (1 - dropout.rate)
     context = nm.a_b(kept, value).reshape(shape)
-    return context, (query, key, value, nm.stash(weights), inverse_sum, kept, nm.stash(context))
+    return context * scale, (query, key, value, weights, kept, inverse_sum, scale, nm.stash(context))
 
 
 def _attention_backward(
     nm: Numerics, saved: Saved, dy: Float[Array, "rows heads q d"]
 ) -> tuple[Array | None, ...]:
-    query, key, value, weights, inverse_sum, kept, context = saved
+    query, key, value, weights, kept, inverse_sum, scale, context = saved
     shape = (*dy.shape[:2], -1, dy.shape[-1])
-    dy = _per_head(nm, dy)
-    # As in FlashAttention, softmax's row term comes from the output, which is narrower than the weights.
-    row_term = nm.settle(
-        (dy.reshape(shape).astype(jnp.float32) * context).sum(-1, keepdims=True) * inverse_sum
-    )
+    dy = _per_head(nm, dy * scale)
+    row_term = nm.settle((dy.reshape(shape).astype(jnp.float32) * context).sum(-1))[..., None] * inverse_sum
     through_kept = kept.astype(jnp.float32) * nm.a_bt(dy, value)
     dscores = _per_head(nm, through_kept.reshape(weights.shape) - weights * row_term)
     gradients = nm.a_b(dscores, key), nm.at_b(dscores, query), nm.at_b(kept, dy)
@@ -138,18 +138,29 @@ def _per_head(nm: Numerics, x: Float[Array, "rows heads m n"]) -> Float[Array, "
 
 
 def _cross_entropy(
-    nm: Numerics, logits: Float[Array, "n classes"], labels: Int[Array, " n"]
+    nm: Numerics,
+    x: Float[Array, "n hidden"],
+    kernel: Float[Array, "classes hidden"],
+    bias: Float[Array, " classes"],
+    labels: Int[Array, " n"],
 ) -> tuple[Float[Array, " n"], Saved]:
-    logits = nm.settle(logits)
-    highest = nm.settle(logits.max(-1, keepdims=True))
-    log_sum = highest + jnp.log(jnp.exp(logits - highest).sum(-1, keepdims=True))
-    wanted = jnp.take_along_axis(logits, labels[:, None], axis=-1, mode="clip")
-    return (log_sum - wanted)[:, 0], (logits, log_sum, labels)
+    """Of a dense layer's logits. One pass makes their exponentials, which serve the backward pass too."""
+    x, kernel = nm.operand(x), nm.settle(nm.round(kernel))
+    product = nm.a_bt(x, kernel)
+    ceiling = nm.settle(product.max(-1) + bias.max())
+    odds = nm.settle(nm.round(jnp.exp(product + bias - ceiling[:, None])))
+    total = odds.sum(-1, dtype=jnp.float32)
+    own_rows = kernel[labels].astype(jnp.float32)
+    losses = jnp.log(total) + ceiling - (x * own_rows).sum(-1) - bias[labels]
+    return losses, (x, kernel, odds, total, own_rows, labels)
 
 
-def _cross_entropy_backward(nm: Numerics, saved: Saved, dy: Float[Array, " n"]) -> tuple[Array, None]:
-    logits, log_sum, labels, dy = nm.settle((*saved, dy))
-    return (jnp.exp(logits - log_sum) - jax.nn.one_hot(labels, logits.shape[-1])) * dy[:, None], None
+def _cross_entropy_backward(nm: Numerics, saved: Saved, dy: Float[Array, " n"]) -> tuple[Array | None, ...]:
+    x, kernel, odds, total, own_rows, labels = saved
+    share = dy / total
+    dx = nm.a_b(odds, kernel) * share[:, None] - own_rows * dy[:, None]
+    dkernel = nm.at_b(odds, nm.operand(x * share[:, None])).at[labels].add(x * -dy[:, None])
+    return dx, dkernel, nm.column_sums(odds, share).at[labels].add(-dy), None
 
 
 dense = _differentiable(_dense, _dense_backward, static=2)

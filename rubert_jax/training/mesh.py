@@ -54,7 +54,7 @@ def to_every_device(mesh: Mesh, arrays: dict[str, Any]) -> dict[str, jax.Array]:
 
 
 def over_rows(work: Callable, mesh: Mesh | AbstractMesh) -> Callable:
-    """`work(shared, rows)` on each device, with its own rows only. Every device must reach the same result."""
+    """`work(shared, rows)` on each device, with its own rows. All devices must reach one result."""
     whole = PartitionSpec()
     return jax.shard_map(work, mesh=mesh, in_specs=(whole, BY_ROW), out_specs=whole, check_vma=False)
 

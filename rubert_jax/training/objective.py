@@ -7,7 +7,7 @@ from jaxtyping import Array, Float, Int
 
 from rubert_jax.data.rows import EMPTY, Batch
 from rubert_jax.model import ops
-from rubert_jax.model.bert import BertForPreTraining
+from rubert_jax.model.bert import BertForPreTraining, Readout
 from rubert_jax.model.dropout import NO_DROPOUT, Dropout
 from rubert_jax.model.numerics import Numerics
 
@@ -25,12 +25,12 @@ def labels_by_task(batch: Batch) -> dict[str, Int[Array, " _"]]:
 def tally_batch(
     model: BertForPreTraining, batch: Batch, nm: Numerics, dropout: Dropout = NO_DROPOUT
 ) -> dict[str, Tally]:
-    logits = model(batch.tokens, batch.masked_places, batch.cls_places, nm, dropout)
-    tasks = zip(labels_by_task(batch).items(), logits, strict=True)
-    return {task: _tally(task_logits, labels, nm) for (task, labels), task_logits in tasks}
+    readouts = model(batch.tokens, batch.masked_places, batch.cls_places, nm, dropout)
+    tasks = zip(labels_by_task(batch).items(), readouts, strict=True)
+    return {task: _tally(readout, labels, nm) for (task, labels), readout in tasks}
 
 
-def _tally(logits: Float[Array, "slots classes"], labels: Int[Array, " slots"], nm: Numerics) -> Tally:
+def _tally(readout: Readout, labels: Int[Array, " slots"], nm: Numerics) -> Tally:
     filled = labels != EMPTY
-    losses = jnp.where(filled, ops.cross_entropy(nm, logits, labels), 0)
-    return Tally(losses.sum(), (logits.argmax(-1) == labels).sum(), filled.sum())
+    losses = jnp.where(filled, ops.cross_entropy(nm, *readout, jnp.maximum(labels, 0)), 0)
+    return Tally(losses.sum(), (readout.logits(nm).argmax(-1) == labels).sum(), filled.sum())

@@ -122,11 +122,14 @@ class Trainer:
             return optax.tree.sum(losses), losses
 
         if self.accumulation == 1:
-            return lax.psum(part_gradients(weights, batch, dropout), AXIS)
+            return self._over_devices(part_gradients(weights, batch, dropout))
 
         def add_part(total: Any, part: tuple[Batch, Dropout]) -> tuple[Any, None]:
             return jax.tree.map(jnp.add, total, part_gradients(weights, *part)), None
 
         parts = jax.tree.map(lambda x: x.reshape(self.accumulation, -1, *x.shape[1:]), (batch, dropout))
         zeros = jax.tree.map(jnp.zeros_like, (weights, dict.fromkeys(counts, 0.0)))
-        return lax.psum(lax.scan(add_part, zeros, parts)[0], AXIS)
+        return self._over_devices(lax.scan(add_part, zeros, parts)[0])
+
+    def _over_devices(self, sums: tuple[Weights, Losses]) -> tuple[Weights, Losses]:
+        return lax.psum(sums, AXIS) if self.mesh.size > 1 else sums  # XLA would copy them for nothing
