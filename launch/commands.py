@@ -27,7 +27,7 @@ def run(options: Namespace) -> int:
         tpu = _slice(shell, options)
         machines = RentedSlice(tpu, preflight.build_request(options), job, options.poll_seconds)
     else:
-        existing = None if options.hosts else _slice(shell, options)
+        existing = _existing(shell, options, pretended_owner=None)
         hosts = _hosts(options, existing)
         preflight.check_job(job, len(hosts), rented=False)
         machines = OwnMachines(hosts, existing, options.poll_seconds)
@@ -107,11 +107,15 @@ def delete(options: Namespace) -> int:
 
 def _target(options: Namespace) -> tuple[Shell, Slice | None]:
     shell = Shell(dry_run=options.dry_run)
+    return shell, _existing(shell, options, pretended_owner="dry-run")
+
+
+def _existing(shell: Shell, options: Namespace, *, pretended_owner: str | None) -> Slice | None:
     if options.hosts:
-        return shell, None
+        return None
     tpu = _slice(shell, options)
-    tpu.pretend_ready(1, "dry-run")
-    return shell, tpu
+    tpu.pretend_ready(1, pretended_owner)
+    return tpu
 
 
 def _slice(shell: Shell, options: Namespace) -> Slice:
@@ -129,8 +133,7 @@ def _slice(shell: Shell, options: Namespace) -> Slice:
 def _hosts(options: Namespace, tpu: Slice | None) -> list[Host]:
     if not tpu:
         return [SshHost(address) for address in options.hosts]
-    tpu.pretend_ready(1, "dry-run")
     state = tpu.node_state()
     if state.phase is not Phase.READY:
         raise RubertError(f"{tpu.name} in {tpu.project}, {tpu.zone} is {state.detail}")
-    return tpu.hosts(state.workers)
+    return tpu.hosts(state.workers, ours=bool(state.owner))

@@ -23,7 +23,7 @@ class Host(Protocol):
 class SliceHost:
     """One worker a call: `--worker=all` mixes the workers' output and needs an ssh-agent for scp."""
 
-    name: str
+    login: str  # [USER@]SLICE
     worker: int
     flags: tuple[str, ...]
 
@@ -32,10 +32,10 @@ class SliceHost:
         return f"worker-{self.worker}"
 
     def ssh(self, script: str) -> list[str]:
-        return self._gcloud("ssh", self.name, f"--command={script}")
+        return self._gcloud("ssh", self.login, f"--command={script}")
 
     def scp(self, files: list[str], folder: str) -> list[str]:
-        return self._gcloud("scp", *files, f"{self.name}:{folder}/")
+        return self._gcloud("scp", *files, f"{self.login}:{folder}/")
 
     def _gcloud(self, tool: str, *arguments: str) -> list[str]:
         flags = [f"--worker={self.worker}", *self.flags, *(f"--{tool}-flag={each}" for each in SSH_OPTIONS)]

@@ -87,7 +87,7 @@ class RentedSlice:
                 say(f"{self._tpu.name} is {last}")
             time.sleep(self._poll_seconds)
         self._was_ready = True
-        return self._tpu.hosts(state.workers)
+        return self._tpu.hosts(state.workers, ours=True)
 
     def claim(self) -> None:
         """Until now a slice from an earlier launch may hold a healthy job that is only out of reach."""

@@ -17,6 +17,8 @@ from rubert_jax.errors import RubertError
 
 # The only proof that the launcher created a slice. Its value stands for the job and the request.
 OWNER_LABEL = "rubert-launch"
+# gcloud logs in under the local user's name, so from another computer it would not find the job.
+SSH_USER = "rubert"
 RUNTIMES = {
     "v4": "tpu-ubuntu2204-base",
     "v5litepod": "v2-alpha-tpuv5-lite",
@@ -74,8 +76,9 @@ class Slice:
         self._ssh_flags = (*self.location, "--internal-ip") if internal_ips else self.location
         self.pretended: dict[str, Any] = {}  # what `describe` answers in a dry run, by kind of resource
 
-    def hosts(self, count: int) -> list[Host]:
-        return [SliceHost(self.name, worker, self._ssh_flags) for worker in range(count)]
+    def hosts(self, count: int, *, ours: bool) -> list[Host]:
+        login = f"{SSH_USER}@{self.name}" if ours else self.name
+        return [SliceHost(login, worker, self._ssh_flags) for worker in range(count)]
 
     def node_state(self) -> SliceState:
         """The state of the machines, whoever created them and however."""
@@ -87,7 +90,7 @@ class Slice:
         phase = (
             Phase.READY if state == "READY" else Phase.LOST if state in LOST_NODE_STATES else Phase.PENDING
         )
-        return SliceState(phase, state, workers=workers)
+        return SliceState(phase, state, node.get("labels", {}).get(OWNER_LABEL), workers)
 
     def state(self) -> SliceState:
         """The state of the queued resource and, once that is active, of its machines."""
@@ -154,7 +157,9 @@ class Slice:
             f"PATH=$PATH:/snap/bin; timeout 180 sh -c {wait} && echo watched; "
             f"(gcloud {delete} || gcloud alpha {delete}) 2>&1; true"
         )
-        answer = self.shell.run(self.hosts(1)[0].ssh(script), timeout=600, pretend="watched NOT_FOUND")
+        answer = self.shell.run(
+            self.hosts(1, ours=True)[0].ssh(script), timeout=600, pretend="watched NOT_FOUND"
+        )
         if "watched" not in answer.split():
             raise RubertError(
                 "the slice did not run its start-up script, so it would not delete itself while this "
@@ -169,7 +174,7 @@ class Slice:
 
     def pretend_ready(self, workers: int, owner: str | None) -> None:
         self.pretended = {
-            "tpu-vm": {"state": "READY", "networkEndpoints": [{}] * workers},
+            "tpu-vm": {"state": "READY", "networkEndpoints": [{}] * workers, "labels": {OWNER_LABEL: owner}},
             "queued-resources": {
                 "state": {"state": "ACTIVE"},
                 "tpu": {"nodeSpec": [{"node": {"labels": {OWNER_LABEL: owner}}}]},

@@ -118,7 +118,7 @@ def run() -> None:
     heartbeat = Path(tempfile.gettempdir(), f"rubert-launch-{job['name']}.heartbeat")
 
     def step(command: list[str]) -> int:
-        return supervise(command, secrets, heartbeat if job["logs"] else None)
+        return supervise(command, secrets, heartbeat)
 
     print("Installing rubert-jax", flush=True)
     if any(not STOP.exists() and step(["sh", "install.sh", job["extra"]]) == 0 for _ in range(INSTALL_TRIES)):
@@ -137,7 +137,7 @@ def run() -> None:
     write(ENDED, {"status": status, "interrupted": interrupted})
 
 
-def supervise(command: list[str], secrets: dict[str, str], heartbeat: Path | None) -> int:
+def supervise(command: list[str], secrets: dict[str, str], heartbeat: Path) -> int:
     """Runs `command` until it ends or a stop is asked for, and tells the watchdog that work goes on."""
     process = subprocess.Popen(
         command,
@@ -152,7 +152,7 @@ def supervise(command: list[str], secrets: dict[str, str], heartbeat: Path | Non
     copier.start()
     asked = False
     while process.poll() is None:
-        if heartbeat:
+        with contextlib.suppress(OSError):  # on a shared host it may be another user's
             heartbeat.touch()
         if STOP.exists() and not asked:
             asked = True

@@ -23,7 +23,8 @@ class Launcher:
     def __init__(self, arguments, environment, folder, log):
         self.log = log
         with log.open("w") as output:
-            command = [sys.executable, "-m", "launch", arguments[0], "--poll-seconds=0.1", *arguments[1:]]
+            command = [shutil.which("env"), "--default-signal=HUP"]  # even if the tests run under nohup
+            command += [sys.executable, "-m", "launch", arguments[0], "--poll-seconds=0.1", *arguments[1:]]
             self.process = subprocess.Popen(
                 command, cwd=folder, env=environment, stdout=output, stderr=output
             )

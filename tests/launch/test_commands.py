@@ -19,6 +19,7 @@ def test_a_detached_job_can_be_watched_and_stopped(cloud):
     cloud.launch("stop", "urdu").ends(0, "worker 0: stopped")
     assert len(cloud.events("saved")) == 1 and cloud.slices() == {}
     cloud.launch("status", "urdu").ends(0, "not found")
+    assert cloud.calls("ssh") == cloud.calls("ssh", "rubert@urdu"), "the same home folder from any computer"
 
 
 def test_delete_removes_a_preempted_slice_and_can_be_repeated(cloud):

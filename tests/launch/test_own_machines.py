@@ -17,7 +17,7 @@ def test_a_slice_that_the_launcher_did_not_create_is_never_deleted(cloud, queue)
     cloud.wait_for_starts(1)
     cloud.launch("stop", "urdu").ends(0, "bills until you delete it")
     launcher.ends(75)
-    assert len(cloud.events("saved")) == 1
+    assert len(cloud.events("saved")) == 1 and cloud.calls("rubert@urdu") == []
     assert cloud.calls("delete") == cloud.calls("create") == []
 
 

@@ -120,6 +120,16 @@ def test_a_launch_that_cannot_start_names_the_cause_and_leaves_nothing(cloud, fa
     assert cloud.slices() == {} and cloud.events("started") == []
 
 
+@pytest.mark.parametrize(
+    "flags", [[], ["--reserved", "--internal-ips", "--network=n", "--subnetwork=s", "--service-account=a@b"]]
+)
+def test_a_slice_is_on_demand_unless_asked_otherwise(cloud, flags):
+    cloud.fault("no-quota")  # answered only once the flags have been accepted
+    cloud.launch("run", "urdu", "job.yaml", "--tpu=v4-16", *flags).ends(1, "Quota limit")
+    [create] = cloud.calls("create", *flags)
+    assert "--spot" not in create and ("--reserved" in create) == bool(flags)
+
+
 def test_ctrl_c_saves_and_then_deletes_the_slice(cloud):
     launcher = cloud.rent()
     cloud.wait_for_starts(1)

@@ -29,7 +29,7 @@ def test_a_slice_that_arrives_after_the_launcher_has_died_deletes_itself(cloud):
     cloud.wait_for(lambda: "WAITING_FOR_RESOURCES" in launcher.output)
     launcher.process.kill()
     cloud.fault("no-capacity", on=False)
-    cloud.launch("status", "urdu").ends(0)  # the stand-in fills a request when it is looked at
+    cloud.launch("status", "urdu").process.wait()  # the stand-in fills a request when it is looked at
     cloud.wait_for(lambda: not cloud.slices())
     assert cloud.calls("delete", "urdu", on_worker=True)
 

@@ -135,7 +135,11 @@ def manage(kind, verb, options):
             del state[name]
             power_off(CLOUD / "machines" / name)
         elif kind == "tpu-vm":
-            print(json.dumps({"state": tpu["node"], "networkEndpoints": [{}] * tpu["workers"]}))
+            print(
+                json.dumps(
+                    {"state": tpu["node"], "networkEndpoints": [{}] * tpu["workers"], "labels": tpu["labels"]}
+                )
+            )
         else:
             print(
                 json.dumps(
@@ -173,7 +177,7 @@ def boot(name, tpu):
 
 
 def reach(verb, options):
-    name, _, folder = options.names[-1].partition(":")
+    name, _, folder = options.names[-1].rpartition("@")[2].partition(":")
     with slices(CLOUD) as state:
         tpu = state.get(name, {})
     if tpu.get("node") != "READY":
