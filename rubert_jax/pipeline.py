@@ -16,10 +16,10 @@ from rubert_jax.data.dataset import open_split
 from rubert_jax.downstream.fill_mask import guess_masks
 from rubert_jax.errors import RubertError
 from rubert_jax.evaluation.heldout import score
-from rubert_jax.model.exporting import export_model
 from rubert_jax.model.weights import Model
 from rubert_jax.progress import log
-from rubert_jax.runs.card import model_card
+from rubert_jax.runs.changes import changed, training_settings
+from rubert_jax.runs.finishing import finish, is_finished
 from rubert_jax.runs.folder import RunFolder
 from rubert_jax.runs.preparing import claimed, prepare_folder
 from rubert_jax.runs.pretraining import pretrain
@@ -27,7 +27,7 @@ from rubert_jax.training import hosts, tuning
 from rubert_jax.training.mesh import make_mesh
 
 SAMPLES = ("abbas school main [MASK] hai", "aaj mausam bohat [MASK] hai", "mujhe samajh [MASK] aa raha")
-SECONDS_TO_SEE_A_FILE = 10  # a network file system shows one host's file to another a little late
+SECONDS_TO_SEE_A_FILE = 10.0  # a network file system shows one host's file to another a little late
 
 
 class RunResult(NamedTuple):
@@ -41,56 +41,55 @@ def run(config: Config) -> RunResult:
     hosts.join_cluster()
     if not hosts.is_leader():
         log.setLevel(logging.ERROR)
+    _require_same_settings(config)
     mesh = make_mesh()
     tuning.rows_per_device(config.train, mesh.size)
-    folder = RunFolder(config.output)
+    folder = hosts.together(lambda: RunFolder(config.output))
 
     with contextlib.ExitStack() as stack:
         hosts.on_leader(lambda: stack.enter_context(claimed(folder)))
         _require_shared(folder)
         hosts.on_leader(lambda: prepare_folder(config, folder, for_training=True))
-        if hosts.on_leader(lambda: _is_finished(config, folder)):
+        if hosts.on_leader(lambda: is_finished(folder, config.train)):
             log.info("training, scores and export are current")
         else:
-            _train_and_export(config, folder, stack.enter_context(storage.on_disk(folder.dataset)), mesh)
+            dataset = hosts.together(lambda: stack.enter_context(storage.on_disk(folder.dataset)))
+            _train_and_export(config, folder, dataset, mesh)
         scores, samples = hosts.on_leader(
             lambda: [folder.read_json(f"{name}.json") for name in ("eval", "samples")]
+        )
+    if scores["step"] != config.train.steps:
+        log.info(
+            "the export is of step %s, whose held-out loss was the lowest; train.export=last takes step %s",
+            f"{scores['step']:,}",
+            f"{config.train.steps:,}",
         )
     return RunResult(str(folder.export), scores, samples)
 
 
-def _is_finished(config: Config, folder: RunFolder) -> bool:
-    outputs = (folder.export, folder.path / "eval.json", folder.path / "samples.json")
-    return folder.stages().exported_step == config.train.steps and all(path.exists() for path in outputs)
-
-
 def _train_and_export(config: Config, folder: RunFolder, dataset: Path, mesh: Mesh) -> None:
-    model = pretrain(config, folder, dataset, mesh)
-    scores = score(
-        model, open_split(dataset, "heldout").records, mesh, tuning.choose_numerics(config.train.precision)
+    model, step = pretrain(config, folder, dataset, mesh)
+    heldout = open_split(dataset, "heldout").records
+    scores = score(model, heldout, mesh, tuning.choose_numerics(config.train.precision))
+    hosts.on_leader(
+        lambda: finish(folder, model, scores, _samples(model), step=step, last=config.train.steps)
     )
-    hosts.on_leader(lambda: folder.write_json("eval.json", {**scores._asdict(), "step": config.train.steps}))
-    hosts.on_leader(lambda: _export(model, folder, config.train.steps))
 
 
-def _export(model: Model, folder: RunFolder, step: int) -> None:
-    texts = [
-        text
-        for text in SAMPLES
-        if len(model.tokenizer.encode(text)) + 2 <= model.architecture.max_position_embeddings
-    ]
+def _samples(model: Model) -> dict[str, list[str]]:
+    room = model.architecture.max_position_embeddings - 2
+    texts = [text for text in SAMPLES if len(model.tokenizer.encode(text)) <= room]
     guesses = guess_masks(model, texts) if texts else []
-    folder.write_json(
-        "samples.json",
-        {text: [guess.token for guess in masks[0]] for text, masks in zip(texts, guesses, strict=True)},
-    )
-    earlier = folder.stages().exported_step
-    if earlier not in (None, step) and folder.export.exists():  # the run was given more steps
-        storage.copy_tree(folder.export, folder.path / f"export-step-{earlier}")
-    folder.record(exported_step=None)
-    with storage.staged(folder.path) as scratch:
-        export_model(model, scratch / folder.export.name, card=model_card(folder, step))
-    folder.record(exported_step=step)
+    return {text: [guess.token for guess in masks[0]] for text, masks in zip(texts, guesses, strict=True)}
+
+
+def _require_same_settings(config: Config) -> None:
+    """Hosts that disagree would hang, or mix two runs. Only paths may differ."""
+    own = training_settings(config) | {f"train.{key}": str(value) for key, value in config.train}
+    own |= {"seed": config.seed, "model.source": None}
+    first, *others = hosts.on_every_host(lambda: own)
+    if keys := sorted({key for other in others for key in changed(first, other)}):
+        raise RubertError(f"the hosts differ in {', '.join(keys)}: give each the same command")
 
 
 def _require_shared(folder: RunFolder) -> None:
@@ -109,5 +108,5 @@ def _require_shared(folder: RunFolder) -> None:
     hosts.on_leader(probe.unlink)
     if not all(seen):
         raise RubertError(
-            f"the {len(seen)} hosts do not share {folder.path}: set output to a gs:// path or a network folder"
+            f"the hosts do not share {folder.path}: set output to a gs:// path or a network folder"
         )

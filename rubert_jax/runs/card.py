@@ -13,8 +13,9 @@ _CARD = """\
 
 # A Roman Urdu BERT
 
-BERT with a Roman Urdu vocabulary of {vocabulary:,} tokens, {start}, then trained for {step:,} steps on masked
-words and next sentences with rubert-jax. The recipe follows and extends RUBERT (Khalid, Beg and Arshad 2021,
+BERT with a Roman Urdu vocabulary of {vocabulary:,} tokens, {start}, then trained for {step:,} steps
+on masked words and next sentences with rubert-jax.{choice}
+The recipe follows and extends RUBERT (Khalid, Beg and Arshad 2021,
 [arXiv:2102.11278](https://arxiv.org/abs/2102.11278)).
 
 ```python
@@ -62,6 +63,7 @@ def model_card(folder: RunFolder, step: int) -> str:
         if settings["model.from_scratch"]
         else f"started from {_as_text(source)}",
         step=step,
+        choice=_choice(folder, step),
         sources="\n".join(
             f"| {_as_text(_public(each['name']))} | {each['sentences']:,} | {each['words']:,} |"
             for each in corpus["sources"]
@@ -71,6 +73,13 @@ def model_card(folder: RunFolder, step: int) -> str:
     )
 
 
+def _choice(folder: RunFolder, step: int) -> str:
+    last = max(folder.saved_steps(), default=step)
+    if step == last or step != folder.chosen_step():
+        return ""
+    return f" The run went on to step {last:,}, but this checkpoint had the lowest held-out loss."
+
+
 def _scores(scores: dict[str, float] | None, step: int) -> str:
     if not scores or scores["step"] != step:
         return "This step has not been evaluated."
@@ -78,7 +87,8 @@ def _scores(scores: dict[str, float] | None, step: int) -> str:
         f"| {name} | {scores[f'{task}_accuracy']:.3f} | {scores[f'{task}_loss']:.3f} |"
         for name, task in (("Masked words", "masked_lm"), ("Next sentence", "next_sentence"))
     )
-    intro = f"On held-out documents: {scores['masked_tokens']:,} masked tokens and {scores['pairs']:,} balanced pairs."
+    counts = f"{scores['masked_tokens']:,} masked tokens and {scores['pairs']:,} balanced pairs"
+    intro = f"On held-out documents: {counts}."
     return "\n".join([intro, "", "| Task | Accuracy | Loss |", "|---|---:|---:|", *rows])
 
 

@@ -14,6 +14,7 @@ from rubert_jax.config.schema import Config
 from rubert_jax.data.tokenizer import TextTokenizer
 from rubert_jax.errors import RubertError
 from rubert_jax.model.architecture import Architecture
+from rubert_jax.training.shelf import Shelf
 
 FORMAT_VERSION = 1
 PACKAGES = (
@@ -33,10 +34,15 @@ class Stages(BaseModel):
     """run.json. A stage's entry is written after its files, so a killed stage is never taken as finished."""
 
     format_version: int = FORMAT_VERSION
+    prepared: bool = False
     prepared_from: dict[str, Any] | None = None
     trained_with: dict[str, Any] | None = None
+    source_digest: str | None = None  # of a source model in a local folder
     architecture: Architecture | None = None
-    exported_step: int | None = None
+    validation_rows: int | None = None  # fixed at the start, or the checkpoints' scores would not compare
+    exports_best: bool = True
+    exported_step: int | None = None  # whose weights export/ holds
+    finished_at: int | None = None  # the last step, once the scores and the export are written
 
 
 class RunFolder:
@@ -62,8 +68,8 @@ class RunFolder:
             stored = json.loads(self._stages.read_text())
             if stored["format_version"] > FORMAT_VERSION:
                 raise RubertError(
-                    f"{self.path} is in run format {stored['format_version']}, and this version of rubert-jax "
-                    f"reads up to {FORMAT_VERSION}: upgrade it"
+                    f"{self.path} is in run format {stored['format_version']}, and this version of "
+                    f"rubert-jax reads up to {FORMAT_VERSION}: upgrade it"
                 )
             return Stages.model_validate(stored)
         except (ValueError, ValidationError, KeyError, TypeError):
@@ -75,9 +81,11 @@ class RunFolder:
         )
 
     def saved_steps(self) -> list[int]:
-        """Without loading Orbax, which ends every save by writing this file."""
-        marks = self.checkpoints.glob("*/commit_success.txt") if self.checkpoints.exists() else []
-        return sorted(int(mark.parent.name) for mark in marks if mark.parent.name.isdigit())
+        return Shelf(self.checkpoints).steps()
+
+    def chosen_step(self) -> int | None:
+        """The checkpoint that stands for the run: the best, unless train.export says "last"."""
+        return next(iter(Shelf(self.checkpoints).ranked(best_first=self.stages().exports_best)), None)
 
     def has_trained(self) -> bool:
         return bool(self.saved_steps()) or self.export.exists()
@@ -97,7 +105,12 @@ class RunFolder:
 
     def read_json(self, name: str) -> Any:
         """None if there is no such file."""
-        return json.loads((self.path / name).read_text()) if (self.path / name).exists() else None
+        try:
+            return json.loads((self.path / name).read_bytes())
+        except FileNotFoundError:
+            return None
+        except ValueError:
+            raise RubertError(f"{self.path / name} is damaged: delete it and run again") from None
 
     def write_json(self, name: str, value: Any) -> None:
         storage.write_whole(self.path / name, json.dumps(value, indent=2) + "\n")

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import threading
 import time
 import uuid
@@ -14,7 +15,7 @@ from rubert_jax import storage
 from rubert_jax.errors import RubertError
 from rubert_jax.progress import log
 
-HEARTBEAT_SECONDS = 10.0
+HEARTBEAT_SECONDS = 5.0
 MISSED_BEATS = 6
 
 
@@ -38,7 +39,10 @@ def _lease(file: epath.Path, in_use: RubertError) -> Iterator[None]:
     """An object store has no locks. A live run keeps rewriting the file; no clocks are compared."""
 
     def read() -> str | None:
-        return file.read_text() if file.exists() else None
+        try:
+            return file.read_text()
+        except FileNotFoundError:
+            return None
 
     if seen := read():
         log.info(
@@ -51,7 +55,10 @@ def _lease(file: epath.Path, in_use: RubertError) -> Iterator[None]:
             if now != seen:
                 raise in_use
     owner = uuid.uuid4().hex
-    file.write_text(owner)
+    try:
+        file.write_text(owner)
+    except FileNotFoundError:
+        raise RubertError(f"cannot write in {file.parent}: there is no such bucket") from None
     time.sleep(HEARTBEAT_SECONDS / 5)  # of two runs that start together, the later writer wins
     if read() != owner:
         raise in_use
@@ -62,6 +69,10 @@ def _lease(file: epath.Path, in_use: RubertError) -> Iterator[None]:
             if done.wait(HEARTBEAT_SECONDS):
                 return
             with contextlib.suppress(Exception):  # one failed request must not end the beats
+                if not (read() or owner).startswith(owner):
+                    # We were cut off for so long that another run took over. Even a last save would harm it.
+                    log.error("error: another run has taken over %s", file.parent)
+                    return os._exit(1)
                 file.write_text(f"{owner} {count}")
 
     thread = threading.Thread(target=beat, daemon=True)
@@ -71,4 +82,8 @@ def _lease(file: epath.Path, in_use: RubertError) -> Iterator[None]:
     finally:
         done.set()
         thread.join()
-        file.unlink(missing_ok=True)
+        with contextlib.suppress(
+            Exception
+        ):  # it would hide the run's own error, and the lease runs out anyway
+            if (read() or "").startswith(owner):
+                file.unlink()

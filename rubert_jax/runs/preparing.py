@@ -1,6 +1,7 @@
 """The stages before training, when they are stale. This module does not load JAX."""
 
 import contextlib
+import shutil
 from collections.abc import Iterator
 from typing import Any
 
@@ -26,29 +27,30 @@ def claimed(folder: RunFolder) -> Iterator[None]:
 def prepare_folder(config: Config, folder: RunFolder, *, for_training: bool) -> None:
     """Every input is checked before any long work. The caller holds the folder's lock."""
     stages = folder.stages()
-    inputs: dict[str, Any] = {**describe_inputs(config.corpus, config.vocabulary), "seed": config.seed}
-    refuse_changes(folder, config, inputs)
     if folder.has_trained():  # so the source model is no longer needed, nor a network
         lowercase = (stages.prepared_from or {}).get("lowercase", True)
     else:
         lowercase = _check_source(config, with_weights=for_training)
-    inputs["lowercase"] = lowercase
+    inputs: dict[str, Any] = {"seed": config.seed, "lowercase": lowercase}
+    inputs |= describe_inputs(config.corpus, config.vocabulary)  # it may download a source
+    refuse_changes(folder, config, inputs)
 
-    if stages.prepared_from and not changed(stages.prepared_from, inputs) and folder.dataset.exists():
+    whole = stages.prepared and all(
+        (folder.path / name).exists() for name in ("dataset", "tokenizer", "corpus.json")
+    )
+    if whole and not changed(stages.prepared_from, inputs):
         log.info("corpus, vocabulary and data set are current")
     else:
-        if not folder.has_trained():
-            folder.record(prepared_from=None)
+        folder.record(prepared=False)
         with storage.staged(folder.path) as scratch:
             prepare(config.corpus, config.vocabulary, scratch, seed=config.seed, lowercase=lowercase)
-            if (
-                folder.has_trained()
-                and TextTokenizer.load(scratch / "tokenizer").tokens != folder.tokenizer().tokens
-            ):
-                raise RubertError(
-                    f"{folder.dataset} is gone, and preparing it again gives another vocabulary"
-                )
-        folder.record(prepared_from=inputs)
+            if folder.has_trained() and (folder.path / "tokenizer").exists():
+                if TextTokenizer.load(scratch / "tokenizer").tokens != folder.tokenizer().tokens:
+                    raise RubertError(
+                        f"{folder.dataset} is gone, and preparing it again gives another vocabulary"
+                    )
+                shutil.rmtree(scratch / "tokenizer")  # the trained weights' own is never replaced
+        folder.record(prepared=True, prepared_from=inputs)
     folder.write_config(config)
 
 
@@ -58,7 +60,8 @@ def _check_source(config: Config, *, with_weights: bool) -> bool:
     arch = read_architecture(source)
     if config.examples.length > arch.max_position_embeddings:
         raise RubertError(
-            f"examples.length={config.examples.length}, but {source} has {arch.max_position_embeddings} positions"
+            f"examples.length={config.examples.length}, "
+            f"but {source} has {arch.max_position_embeddings} positions"
         )
     tokenizer = read_tokenizer(source)
     if with_weights and not scratch:

@@ -8,15 +8,16 @@ from rubert_jax import storage
 from rubert_jax.errors import RubertError
 from rubert_jax.model.importing import import_model
 from rubert_jax.model.weights import Model, weight_shapes
+from rubert_jax.progress import log
 from rubert_jax.runs.folder import RunFolder
+from rubert_jax.training.shelf import Shelf
 
 
 def load_model(name: str | os.PathLike[str]) -> Model:
-    """Of a run, the newest weights."""
+    """Of a run, the weights that it exports: the best, unless train.export says otherwise."""
     run = RunFolder(name)
     if run.exists():
-        exported = run.stages().exported_step
-        if not (exported and exported >= max(run.saved_steps(), default=0) and run.export.exists()):
+        if not (run.stages().finished_at and run.export.exists()):
             return load_checkpoint(run)[0]
         name = run.export  # the same weights, and quicker to open
     if not storage.is_remote(storage.locate(name)):
@@ -26,20 +27,22 @@ def load_model(name: str | os.PathLike[str]) -> Model:
 
 
 def load_checkpoint(run: RunFolder, step: int | None = None) -> tuple[Model, int]:
-    """The model at `step` or at the newest one, and that step."""
-    from rubert_jax.training.checkpoints import Checkpoints  # Orbax takes a second to import
+    """The model at `step` or at the one that the run would export, and that step."""
+    from rubert_jax.training.checkpoints import read  # Orbax takes a second to import
 
     if not run.exists():
         raise RubertError(f"{run.path} is not a run folder")
-    arch, steps = run.stages().architecture, run.saved_steps()
-    if arch is None or not steps:
+    arch, steps, chosen = run.stages().architecture, run.saved_steps(), run.chosen_step()
+    if arch is None or chosen is None:
         raise RubertError(f"{run.path} has no checkpoint yet")
-    step = steps[-1] if step is None else step
+    if step is None and chosen != steps[-1]:
+        log.info("using step %s, which has the lowest held-out loss; the newest is %s", chosen, steps[-1])
+    step = chosen if step is None else step
     if step not in steps:
         raise RubertError(f"{run.path} has no checkpoint of step {step}; it has {', '.join(map(str, steps))}")
     here = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
     like = {
         name: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=here) for name, x in weight_shapes(arch).items()
     }
-    with Checkpoints(run.checkpoints) as checkpoints:
-        return Model(arch, jax.device_get(checkpoints.read_weights(step, like)), run.tokenizer()), step
+    parts, _ = read(Shelf(run.checkpoints), step, {"weights": like})
+    return Model(arch, jax.device_get(parts["weights"]), run.tokenizer()), step

@@ -3,7 +3,8 @@
 import itertools
 import json
 import os
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import jax
@@ -12,6 +13,7 @@ from jax._src import distributed, hardware_utils
 from jax.experimental import multihost_utils
 
 from rubert_jax.errors import RubertError
+from rubert_jax.training.shelf import Damaged
 
 Result = TypeVar("Result")
 
@@ -19,7 +21,9 @@ BY_HAND = ("RUBERT_COORDINATOR", "RUBERT_PROCESS_COUNT", "RUBERT_PROCESS_ID")
 SECONDS_TO_JOIN = 1800  # workers finish installing at different times
 SECONDS_TO_MISS_A_HOST = 30
 _A_YEAR_MS = 365 * 24 * 3600 * 1000
-_exchanges = itertools.count()
+# An error keeps its kind from host to host, since the exit status depends on it.
+_ERRORS = (KeyboardInterrupt, ConnectionError, TimeoutError, Damaged, RubertError, OSError, BaseException)
+_exchanges: dict[str, Iterator[int]] = defaultdict(itertools.count)
 
 
 def join_cluster() -> None:
@@ -40,7 +44,8 @@ def cluster_options() -> dict[str, Any] | None:
     """Arguments for `jax.distributed.initialize`: empty where JAX finds them itself, None for one process."""
     if any(name in os.environ for name in BY_HAND):
         address, count, number = (os.environ.get(name, "") for name in BY_HAND)
-        if not (":" in address and count.isdigit() and number.isdigit() and int(number) < int(count)):
+        numbers = (address.partition(":")[2].rpartition(":")[2], count, number)
+        if not (all(map(str.isdecimal, numbers)) and int(number) < int(count)):
             raise RubertError(
                 "set all of RUBERT_COORDINATOR=host:port, RUBERT_PROCESS_COUNT=N and RUBERT_PROCESS_ID=0..N-1"
             )
@@ -53,7 +58,7 @@ def cluster_options() -> dict[str, Any] | None:
             if address.startswith(("127.", "localhost:", "[::1]"))
             else None,
         }
-    if "SLURM_STEP_NODELIST" in os.environ and int(os.environ.get("SLURM_NTASKS", 1)) > 1:
+    if "SLURM_STEP_NODELIST" in os.environ and int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
         return {"cluster_detection_method": "slurm"}
     # Notebooks with a TPU have one host and no metadata server to ask.
     uses_tpu = (
@@ -67,32 +72,48 @@ def is_leader() -> bool:
     return jax.process_index() == 0
 
 
-def on_every_host(work: Callable[[], Result]) -> list[Result]:
-    """Each host's result, which must be JSON. A host waits as long as it takes, and one's error is everyone's."""
+def on_every_host(work: Callable[[], Result], *, channel: str = "main") -> list[Result]:
+    """Each host's result, which must be JSON. Hosts wait as long as it takes, and one's error is everyone's.
+
+    Hosts must make the same calls in the same order, so each thread needs a `channel` of its own.
+    """
     if jax.process_count() == 1:
         return [work()]
     try:
         outcome: dict[str, Any] = {"result": work()}
-    except (RubertError, OSError) as error:
-        outcome = {"error": str(error)}
+    except BaseException as error:
+        kind = next(number for number, kind in enumerate(_ERRORS) if isinstance(error, kind))
+        outcome, own_error = {"error": str(error), "kind": kind}, error
     # The coordinator's key-value store has no time limit of its own, unlike a collective.
-    store, key = distributed.global_state.client, f"rubert/{next(_exchanges)}"
+    store, key = distributed.global_state.client, f"rubert/{channel}/{next(_exchanges[channel])}"
     assert store is not None
     store.key_value_set(f"{key}/{jax.process_index()}", json.dumps(outcome))
     outcomes = [
         json.loads(store.blocking_key_value_get(f"{key}/{host}", _A_YEAR_MS))
         for host in range(jax.process_count())
     ]
-    for each in outcomes:
-        if "error" in each:
-            raise RubertError(each["error"])
-    return [each["result"] for each in outcomes]
+    failures = [(each["kind"], host) for host, each in enumerate(outcomes) if "error" in each]
+    if not failures:
+        return [each["result"] for each in outcomes]
+    kind, host = min(failures)
+    if host == jax.process_index():
+        raise own_error
+    if _ERRORS[kind] is BaseException:
+        raise RuntimeError(f"host {host} crashed: {outcomes[host]['error']}")
+    raise _ERRORS[kind](outcomes[host]["error"])
 
 
-def on_leader(work: Callable[[], Result]) -> Result:
+def on_leader(work: Callable[[], Result], *, channel: str = "main") -> Result:
     """One host works while the others wait, and all get the result."""
-    results: list[Any] = on_every_host(work if is_leader() else lambda: None)
+    results: list[Any] = on_every_host(lambda: work() if is_leader() else None, channel=channel)
     return results[0]
+
+
+def together(work: Callable[[], Result], *, channel: str = "main") -> Result:
+    """Each host works and keeps its own result, but one's error is everyone's."""
+    own: list[Result] = []
+    on_every_host(lambda: own.append(work()), channel=channel)
+    return own[0]
 
 
 def on_any_host(flag: bool) -> bool:

@@ -6,82 +6,120 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import jax
 from etils import epath
+from jax.sharding import Mesh
 
-from rubert_jax.data.rows import Batch
 from rubert_jax.errors import RubertError, Stopped
+from rubert_jax.model.weights import Weights
 from rubert_jax.progress import Progress, log
 from rubert_jax.training import hosts
-from rubert_jax.training.checkpoints import Checkpoints, Notes
+from rubert_jax.training.checkpoints import Checkpoints
 from rubert_jax.training.hardware import CHIPS
 from rubert_jax.training.mesh import own_rows, to_devices
 from rubert_jax.training.metrics import MetricsLog
+from rubert_jax.training.shelf import Notes
 from rubert_jax.training.step import StepReport, Trainer, TrainState
+
+
+class Validation(NamedTuple):
+    """How a checkpoint is scored, to find the best."""
+
+    score: Callable[[Weights], dict[str, float]]  # every host calls it; the values are logged by these names
+    key: str  # the value that decides
+    higher_is_better: bool = False
+
+    def cost(self, scores: dict[str, float], step: int) -> float:
+        if not math.isfinite(scores[self.key]):
+            raise _not_finite(self.key, step)
+        return -scores[self.key] if self.higher_is_better else scores[self.key]
 
 
 def train(
     trainer: Trainer,
     state: TrainState,
     notes: Notes,
-    batch_at: Callable[[int, range], Batch],
+    batch_at: Callable[[int, range], Any],
     checkpoints: Checkpoints,
+    validation: Validation,
     *,
     folder: epath.Path,
     flops_per_step: float,
-) -> TrainState:
-    """Train to the last step. The host waits for the devices only at steps that it logs or saves."""
+) -> None:
+    """Train to the last step and save it. The host waits for the devices only at steps that it logs.
+
+    `state` and `notes` are fresh or resumed, and `batch_at(step, rows)` builds this host's rows of a batch.
+    """
     config, mesh = trainer.config, trainer.mesh
+    assert isinstance(mesh, Mesh)
     start = int(jax.device_get(state.step))
+    if start == config.steps:
+        if notes.cost is None:  # the run was stopped here, and then told that this is far enough
+            cost = validation.cost(validation.score(state.weights), start)
+            checkpoints.annotate(start, notes.model_copy(update={"cost": cost}))
+        return
     rows = own_rows(mesh, config.batch_size)
     batch = to_devices(mesh, batch_at(start, rows), config.batch_size)
     take_step = trainer.step.lower(state, batch).compile()
     chip = CHIPS.get(jax.local_devices()[0].device_kind)
-    window = _Window(notes.get("window", []), flops_per_step / (chip.flops * mesh.size) if chip else None)
-    first_traced, last_traced = config.profile_steps or (0, -1)
+    first_traced, last_traced = config.profile_steps if config.profile_steps and hosts.is_leader() else (0, 0)
 
     with contextlib.ExitStack() as stack:
         asked_to_stop = stack.enter_context(_stop_signals())
-        metrics = stack.enter_context(MetricsLog(folder, start)) if hosts.is_leader() else None
+        metrics = stack.enter_context(MetricsLog(folder, start))
         bar = stack.enter_context(Progress(desc="training", unit="steps", initial=start, total=config.steps))
         trace = stack.enter_context(contextlib.ExitStack())
+        window = _Window(notes.window, flops_per_step / (chip.flops * mesh.size) if chip else None)
         for step in range(start + 1, config.steps + 1):
             if max(first_traced, start + 1) == step <= last_traced:
-                trace.enter_context(jax.profiler.trace(folder / "tensorboard"))
+                trace.enter_context(metrics.tracing())
             state, report = take_step(state, batch)
             window.add(step, report)
             batch = to_devices(mesh, batch_at(step, rows), config.batch_size)  # while the devices work
-            if step == last_traced:
+            if step == min(last_traced, config.steps):
                 jax.block_until_ready(state)
                 trace.close()
 
-            logs = step in (1, config.steps) or step % config.log_every == 0
-            # Hosts must agree on the step to stop at, and asking them makes this one wait.
-            stops = (logs or jax.process_count() == 1) and hosts.on_any_host(asked_to_stop.is_set())
+            validates = step == config.steps or step % config.checkpoint_every == 0
+            logs = validates or step == 1 or step % config.log_every == 0
+            notes = Notes()
             if logs:
                 values = window.close()
-                checkpoints.check()
+                if validates:
+                    values |= validation.score(state.weights)
+                    notes.cost = validation.cost(values, step)
+                metrics.write(step, values)
                 bar.set_postfix_str(_summary(values), refresh=False)
-                if metrics:
-                    metrics.write(step, values)
             bar.update()
-            if stops or step == config.steps or step % config.checkpoint_every == 0:
-                losses = window.fetch()
-                if metrics:
-                    metrics.upload()
-                checkpoints.save(step, state, {"window": losses})
-            if stops and step < config.steps:
-                raise Stopped(f"stopped and saved at step {step}; the same command resumes")
+
+            # Hosts must agree on the step to stop at, and asking them makes this one wait.
+            may_ask = logs or jax.process_count() == 1
+            stops = may_ask and hosts.on_any_host(asked_to_stop.is_set() or checkpoints.has_failed)
+            if stops or validates:
+                notes.window = window.fetch()
+                checkpoints.save(step, state, notes, before_commit=metrics.secure)
+            if stops:
+                break
+        checkpoints.wait()
+    if step < config.steps:
+        raise Stopped(f"stopped and saved at step {step}; the same command resumes")
     log.info("trained to step %s: %s", f"{config.steps:,}", _summary(values))
-    return state
+
+
+def _not_finite(what: str, step: int) -> RubertError:
+    return RubertError(
+        f"{what} is not finite at step {step}; no checkpoint was saved from there on. "
+        "Lower train.learning_rate and run again"
+    )
 
 
 class _Window:
     """The steps since the last logged one."""
 
     def __init__(self, losses: list[dict[str, float]], seconds_at_peak: float | None) -> None:
-        self._losses = losses
+        self._losses = list(losses)
         self._seconds_at_peak = seconds_at_peak
         self._on_device: dict[int, StepReport] = {}
         self._fetched: list[StepReport] = []
@@ -95,14 +133,11 @@ class _Window:
         for step, report in jax.device_get(self._on_device).items():
             losses = {task: float(loss) for task, loss in report.losses.items()}
             if not math.isfinite(sum(losses.values()) + float(report.gradient_norm)):
-                raise RubertError(
-                    f"the loss or its gradient is not finite at step {step}; no later checkpoint was saved. "
-                    "Lower train.learning_rate and run again"
-                )
+                raise _not_finite("the loss or its gradient", step)
             self._losses.append(losses)
             self._fetched.append(report)
         self._on_device.clear()
-        return self._losses
+        return list(self._losses)
 
     def close(self) -> dict[str, float]:
         steps = self.fetch()
