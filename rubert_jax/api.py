@@ -58,7 +58,8 @@ def evaluate(model: PathLike, text: PathLike | Source | Sequence[PathLike | Sour
 
     tuning.tune_process()
     loaded = load_model(model)
-    return score(loaded, tokenize_sources(sources, loaded.tokenizer), make_mesh(), tuning.choose_numerics())
+    records, documents = tokenize_sources(sources, loaded.tokenizer)
+    return score(loaded, records, make_mesh(), tuning.choose_numerics(), documents)
 
 
 def export(run: PathLike, folder: PathLike, *, step: int | None = None) -> int:

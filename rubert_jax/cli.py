@@ -178,10 +178,14 @@ def transliterate(file: str | None, lexicons: tuple[str, ...], seed: int | None)
 
 def _print_scores(scores: Mapping[str, float]) -> None:
     for label, task, count in (
-        ("masked words: ", "masked_lm", "masked_tokens"),
+        ("masked tokens:", "masked_lm", "masked_tokens"),
         ("next sentence:", "next_sentence", "pairs"),
     ):
         click.echo(
             f"{label} accuracy {scores[f'{task}_accuracy']:.3f}, loss {scores[f'{task}_loss']:.3f} "
             f"({scores[count]:,} {count.replace('_', ' ')})"
         )
+    click.echo(
+        f"whole words:   accuracy {scores['word_accuracy']:.3f}, {scores['bits_per_character']:.3f} bits a "
+        f"character ({scores['hidden_words']:,} words)"
+    )

@@ -8,6 +8,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -73,6 +74,12 @@ class Block(NamedTuple):
     @property
     def comparable(self) -> Sentences:
         return self.unvaried or self.text
+
+    def documents(self) -> list[list[str]]:
+        """Each as a list of words."""
+        words = self.text.distinct.take(self.text.words).to_pylist()
+        bounds = offsets_of(sum_runs(self.text.lengths, self.document_lengths)).tolist()
+        return [words[start:end] for start, end in pairwise(bounds)]
 
     def each_sentence(self, values: Shaped[np.ndarray, "documents"]) -> Shaped[np.ndarray, "sentences"]:
         return np.repeat(values, self.document_lengths)

@@ -18,7 +18,7 @@ from rubert_jax.data.packing import assign_rows, lay_out
 from rubert_jax.data.pairs import Pairs, Pool, balanced_pairs
 from rubert_jax.data.paper_pairs import paper_pairs
 from rubert_jax.data.records import Alphabet, Record, Split
-from rubert_jax.data.rows import EMPTY, Batch, Tokens, join_rows, take_rows
+from rubert_jax.data.rows import Batch, from_arrays, join_rows, pad_rows, take_rows
 
 POOL_ROWS = 128
 PROBE_RECORDS = 128
@@ -39,9 +39,8 @@ def slot_counts(config: ExampleConfig) -> tuple[int, int]:
 def blank_batch(config: ExampleConfig, rows: int) -> Batch:
     """Rows of nothing but padding, which count for nothing."""
     masks, pairs = slot_counts(config)
-    tokens = Tokens(*np.zeros((4, rows, config.length), np.int32))
-    no_masks, no_pairs = (np.zeros((rows, slots), np.int32) for slots in (masks, pairs))
-    return Batch(tokens, no_masks, no_masks + EMPTY, no_pairs, no_pairs + EMPTY)
+    widths = [config.length] * 4 + [masks, masks, pairs, pairs]
+    return pad_rows(from_arrays(*(np.zeros((0, width), np.int32) for width in widths)), rows)
 
 
 def every_row(records: Sequence[Record], alphabet: Alphabet, config: ExampleConfig, seed: int) -> Batch:
@@ -123,5 +122,5 @@ def _finish(
     config: ExampleConfig,
     rng: np.random.Generator,
 ) -> Batch:
-    tokens, cls_places, labels = lay_out(pool, pairs, rows, alphabet, config.length)
+    tokens, cls_places, labels = lay_out(pool.tokens, pairs, rows, alphabet, config.length)
     return Batch(*mask(tokens, alphabet, config.mask_rate, rng), cls_places, labels)

@@ -1,9 +1,11 @@
 """Several pairs to a row, each with its own [CLS], positions and attention block."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from jaxtyping import Int
 
-from rubert_jax.data.pairs import Pairs, Pool
+from rubert_jax.data.pairs import Pairs
 from rubert_jax.data.records import Alphabet
 from rubert_jax.data.rows import EMPTY, Tokens
 
@@ -32,7 +34,11 @@ def assign_rows(lengths: Int[np.ndarray, " pairs"], length: int, most: int) -> I
 
 
 def lay_out(
-    pool: Pool, pairs: Pairs, rows: Int[np.ndarray, "rows most"], alphabet: Alphabet, length: int
+    text: Int[np.ndarray, " tokens"],
+    pairs: Pairs,
+    rows: Int[np.ndarray, "rows most"],
+    alphabet: Alphabet,
+    length: int,
 ) -> tuple[Tokens, Int[np.ndarray, "rows most"], Int[np.ndarray, "rows most"]]:
     """The rows' tokens, the place of each [CLS] and each pair's label."""
     filled = rows != EMPTY
@@ -48,10 +54,8 @@ def lay_out(
     everything = _ranges(starts, chosen.lengths)
     ids[everything] = alphabet.sep
     ids[starts] = alphabet.cls
-    ids[_ranges(starts + 1, chosen.first_lengths)] = pool.tokens[
-        _ranges(chosen.first_starts, chosen.first_lengths)
-    ]
-    ids[_ranges(second_starts, chosen.second_lengths)] = pool.tokens[
+    ids[_ranges(starts + 1, chosen.first_lengths)] = text[_ranges(chosen.first_starts, chosen.first_lengths)]
+    ids[_ranges(second_starts, chosen.second_lengths)] = text[
         _ranges(chosen.second_starts, chosen.second_lengths)
     ]
     type_ids[_ranges(second_starts, starts + chosen.lengths - second_starts)] = 1
@@ -59,6 +63,20 @@ def lay_out(
     segment_ids[everything] = (slots + 1).repeat(chosen.lengths)
     tokens = Tokens(*(x.reshape(-1, length) for x in (ids, type_ids, positions, segment_ids)))
     return tokens, cls_places.astype(np.int32), np.where(filled, pairs.labels[rows], EMPTY).astype(np.int32)
+
+
+def pack_sequences(
+    sequences: Sequence[Int[np.ndarray, " _"]], alphabet: Alphabet, length: int, most: int
+) -> tuple[Tokens, Int[np.ndarray, "rows most"], Int[np.ndarray, "rows most"]]:
+    """Single sequences, each cut to fit a row: the tokens, the place of each [CLS], and which is there."""
+    lengths = np.array([len(sequence) for sequence in sequences])
+    none = np.zeros_like(lengths)
+    pairs = Pairs(
+        lengths.cumsum() - lengths, np.minimum(lengths, length - 2), none, none, np.arange(len(none))
+    )
+    return lay_out(
+        np.concatenate(sequences), pairs, assign_rows(pairs.lengths, length, most), alphabet, length
+    )
 
 
 def _ranges(starts: Int[np.ndarray, " n"], lengths: Int[np.ndarray, " n"]) -> Int[np.ndarray, " total"]:

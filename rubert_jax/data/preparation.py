@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from rubert_jax.config.corpus import CorpusConfig, VocabularyConfig
 from rubert_jax.config.source import Source
@@ -98,7 +99,12 @@ def describe_inputs(corpus: CorpusConfig, vocabulary: VocabularyConfig) -> dict[
     return inputs
 
 
-def tokenize_sources(sources: Sequence[Source], tokenizer: TextTokenizer) -> list[Record]:
+class Text(NamedTuple):
+    records: list[Record]
+    documents: list[list[str]]  # the words
+
+
+def tokenize_sources(sources: Sequence[Source], tokenizer: TextTokenizer) -> Text:
     """All of the text, cleaned as the tokenizer's own corpus was; for another BERT, as it is."""
     for source in sources:
         check_source(source)
@@ -107,13 +113,13 @@ def tokenize_sources(sources: Sequence[Source], tokenizer: TextTokenizer) -> lis
         config = CorpusConfig(
             cleaning=tokenizer.cleaning, transliterate=tokenizer.transliterate, drop_copies=False
         )
-        blocks = (cleaned.block for cleaned in map(Cleaner(config, seed=0), batches))
+        blocks = [cleaned.block for cleaned in map(Cleaner(config, seed=0), batches)]
     else:
-        blocks = (leave_as_is(batch) for batch in batches)
+        blocks = [leave_as_is(batch) for batch in batches]
     records = list(_Recorder(tokenizer).records(blocks))
     if not records:
         raise RubertError(f"no text in {', '.join(source.label for source in sources)}")
-    return records
+    return Text(records, [document for block in blocks for document in block.documents()])
 
 
 def _read_and_log(source: Source) -> Iterator[Batch]:

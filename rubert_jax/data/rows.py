@@ -38,5 +38,12 @@ def take_rows(batch: Batch, rows: slice | Int[np.ndarray, " n"]) -> Batch:
     return from_arrays(*(array[rows] for array in to_arrays(batch)))
 
 
+def pad_rows(batch: Batch, count: int) -> Batch:
+    """Adds rows of nothing but padding, which count for nothing."""
+    blank = from_arrays(*(np.zeros((count, x.shape[1]), x.dtype) for x in to_arrays(batch)))
+    blank.masked_labels[:] = blank.pair_labels[:] = EMPTY
+    return join_rows([batch, blank])
+
+
 def join_rows(batches: list[Batch]) -> Batch:
     return from_arrays(*map(np.concatenate, zip(*map(to_arrays, batches), strict=True)))

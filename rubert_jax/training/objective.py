@@ -1,4 +1,4 @@
-"""Masked-word and next-sentence losses, as sums: only the whole batch knows what to divide by."""
+"""Masked-word and next-sentence losses, slot by slot: only the whole batch knows what to divide by."""
 
 from typing import NamedTuple
 
@@ -12,25 +12,23 @@ from rubert_jax.model.dropout import NO_DROPOUT, Dropout
 from rubert_jax.model.numerics import Numerics
 
 
-class Tally(NamedTuple):
-    loss: Float[Array, ""]
-    correct: Int[Array, ""]
-    examples: Int[Array, ""]
+class Outcome(NamedTuple):
+    losses: Float[Array, "rows slots"]  # 0 where the label is `EMPTY`
+    guesses: Int[Array, "rows slots"]
 
 
-def labels_by_task(batch: Batch) -> dict[str, Int[Array, " _"]]:
-    return {"masked_lm": batch.masked_labels.ravel(), "next_sentence": batch.pair_labels.ravel()}
+def labels_by_task(batch: Batch) -> dict[str, Int[Array, "rows _"]]:
+    return {"masked_lm": batch.masked_labels, "next_sentence": batch.pair_labels}
 
 
-def tally_batch(
+def outcomes(
     model: BertForPreTraining, batch: Batch, nm: Numerics, dropout: Dropout = NO_DROPOUT
-) -> dict[str, Tally]:
+) -> dict[str, Outcome]:
     readouts = model(batch.tokens, batch.masked_places, batch.cls_places, nm, dropout)
     tasks = zip(labels_by_task(batch).items(), readouts, strict=True)
-    return {task: _tally(readout, labels, nm) for (task, labels), readout in tasks}
+    return {task: _outcome(readout, labels, nm) for (task, labels), readout in tasks}
 
 
-def _tally(readout: Readout, labels: Int[Array, " slots"], nm: Numerics) -> Tally:
-    filled = labels != EMPTY
-    losses = jnp.where(filled, ops.cross_entropy(nm, *readout, jnp.maximum(labels, 0)), 0)
-    return Tally(losses.sum(), (readout.logits(nm).argmax(-1) == labels).sum(), filled.sum())
+def _outcome(readout: Readout, labels: Int[Array, "rows slots"], nm: Numerics) -> Outcome:
+    losses = ops.cross_entropy(nm, *readout, jnp.maximum(labels.ravel(), 0)).reshape(labels.shape)
+    return Outcome(jnp.where(labels != EMPTY, losses, 0), readout.logits(nm).argmax(-1).reshape(labels.shape))

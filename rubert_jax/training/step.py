@@ -18,7 +18,7 @@ from rubert_jax.model.dropout import Dropout
 from rubert_jax.model.numerics import Numerics
 from rubert_jax.model.weights import Weights, bind, weight_shapes
 from rubert_jax.training.mesh import AXIS, BY_ROW, compiler_options, over_rows, place, state_sharding
-from rubert_jax.training.objective import labels_by_task, tally_batch
+from rubert_jax.training.objective import labels_by_task, outcomes
 from rubert_jax.training.optimizer import clip, learning_rate, make_optimizer
 
 Losses = dict[str, Float[Array, ""]]  # by task, each a mean over the global batch
@@ -117,8 +117,10 @@ class Trainer:
 
         @functools.partial(jax.grad, has_aux=True)
         def part_gradients(weights: Weights, part: Batch, dropout: Dropout) -> tuple[Array, Losses]:
-            tallies = tally_batch(bind(self.architecture, weights), part, self.numerics, dropout)
-            losses = {task: tallies[task].loss / jnp.maximum(count, 1) for task, count in counts.items()}
+            found = outcomes(bind(self.architecture, weights), part, self.numerics, dropout)
+            losses = {
+                task: found[task].losses.sum() / jnp.maximum(count, 1) for task, count in counts.items()
+            }
             return optax.tree.sum(losses), losses
 
         if self.accumulation == 1:

@@ -280,7 +280,11 @@ def test_text_to_evaluate_is_kept_whole_and_treated_as_the_models_own_was(source
     ours = TextTokenizer.load(run(source(sentences(30))) / "tokenizer")
     foreign = TextTokenizer(ours.tokens, lowercase=True)
     text = [source(["Kara, @ali", "Kara, @ali", "ہے"])]
-    assert decode(tokenize_sources(text, ours), ours) == [["kara ,"], ["kara ,"], ["hai"]]
-    assert decode(tokenize_sources(text, foreign), foreign) == [["kara , @ ali"], ["kara , @ ali"], ["[UNK]"]]
+    assert decode(tokenize_sources(text, ours).records, ours) == [["kara ,"], ["kara ,"], ["hai"]]
+    assert decode(tokenize_sources(text, foreign).records, foreign) == [
+        ["kara , @ ali"],
+        ["kara , @ ali"],
+        ["[UNK]"],
+    ]
     with pytest.raises(RubertError, match="no text"):
         tokenize_sources([source(["@ali"])], ours)
