@@ -82,5 +82,5 @@ def interrupts_deferred() -> Iterator[list[int]]:
     finally:
         for kind, handler in handlers.items():
             signal.signal(kind, handler)
-    for kind in received[:1]:
-        signal.raise_signal(kind)
+    if received:
+        signal.raise_signal(received[0])

@@ -168,7 +168,7 @@ class Supervisor:
             time.sleep(SHUTDOWN_POLLS * self._poll_seconds)
         self._machines.check()
         causes = [(worker, report) for worker, report in enumerate(reports) if report.status != 0]
-        # JAX ends a process whose peer has died, and may do so with status 1: a crash outranks a fault.
+        # A crash outranks a fault, which may only be its echo: a needless retry costs less than a lost run.
         worker, report = min(causes, key=lambda cause: (cause[1].interrupted, cause[1].status in FAULTS))
         cause = f"worker {worker} {report}"
         if report.status in FAULTS and not report.interrupted:

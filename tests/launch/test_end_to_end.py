@@ -8,6 +8,8 @@ import sys
 import numpy as np
 from safetensors.numpy import load_file
 
+from rubert_jax.runs.folder import RunFolder
+
 
 def test_a_preempted_slice_is_replaced_and_the_real_run_resumes_to_an_export(cloud, minute_config):
     # It runs the code that the launcher sent, and the bucket is a folder that both workers see.
@@ -23,9 +25,7 @@ exec {shlex.quote(sys.executable)} -m rubert_jax "$@\"""",
         *("--tpu=v4-16", "--spot", "--poll-seconds=1", "--env=JAX_COMPILATION_CACHE_DIR"),
         JAX_COMPILATION_CACHE_DIR=os.environ["JAX_COMPILATION_CACHE_DIR"],
     )
-    cloud.wait_for(
-        lambda: list(run.glob("checkpoints/4/commit_success.txt")) or launcher.process.poll() is not None
-    )
+    cloud.wait_for(lambda: RunFolder(run).saved_steps() or launcher.process.poll() is not None)
     assert launcher.process.poll() is None, launcher.output
     cloud.preempt()
     assert not (run / "export").exists()
