@@ -6,7 +6,20 @@ from typing import TYPE_CHECKING, Any
 from rubert_jax.errors import RubertError, Stopped
 
 if TYPE_CHECKING:
-    from rubert_jax.api import Config, Source, evaluate, export, fill_mask, load_config, plan, prepare, run
+    from rubert_jax.api import (
+        Config,
+        Source,
+        evaluate,
+        export,
+        fill_mask,
+        finetune,
+        load_config,
+        plan,
+        predict,
+        predict_file,
+        prepare,
+        run,
+    )
 
 __all__ = [
     "Config",
@@ -16,8 +29,11 @@ __all__ = [
     "evaluate",
     "export",
     "fill_mask",
+    "finetune",
     "load_config",
     "plan",
+    "predict",
+    "predict_file",
     "prepare",
     "run",
 ]

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import itertools
 import os
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import IO, TYPE_CHECKING, Any
+
+from pydantic import ValidationError
 
 from rubert_jax import storage
+from rubert_jax.config.finetuning import FinetuneConfig
 from rubert_jax.config.loading import load_config
 from rubert_jax.config.schema import Config
 from rubert_jax.config.source import Source
+from rubert_jax.config.training import Precision
 from rubert_jax.errors import RubertError
 
 if TYPE_CHECKING:
+    from rubert_jax.downstream.classifier import Prediction
     from rubert_jax.downstream.fill_mask import Guess
+    from rubert_jax.downstream.scores import Report
     from rubert_jax.evaluation.heldout import Scores
     from rubert_jax.pipeline import RunResult
     from rubert_jax.planning import Plan
@@ -47,7 +54,7 @@ def evaluate(model: PathLike, text: PathLike | Source | Sequence[PathLike | Sour
     from rubert_jax.corpus.sources import check_source
 
     texts = [text] if isinstance(text, str | os.PathLike | Source) else text
-    sources = [each if isinstance(each, Source) else Source(path=os.fspath(each)) for each in texts]
+    sources = [_source(each) for each in texts]
     for source in sources:
         check_source(source)
     from rubert_jax.data.preparation import tokenize_sources
@@ -89,12 +96,95 @@ def fill_mask(model: PathLike, text: str, *, top: int = 5) -> list[list[Guess]]:
     return guess_masks(load_model(model), [text], top=top)[0]
 
 
+def finetune(
+    model: PathLike,
+    *,
+    train: PathLike | Source,
+    test: PathLike | Source,
+    output: PathLike,
+    validation: PathLike | Source | None = None,
+    text_column: str | int | None = None,
+    label_column: str | int | None = None,
+    epochs: float | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    seed: int = 0,
+    precision: Precision = "auto",
+) -> Report:
+    """Train a text classifier, or resume it, and write it as a PyTorch folder. Returns its test scores."""
+    from rubert_jax.downstream.folder import ClassifierFolder
+    from rubert_jax.downstream.task import read_task
+
+    try:
+        config = FinetuneConfig(
+            model=os.fspath(model),
+            train=_source(train),
+            test=_source(test),
+            validation=None if validation is None else _source(validation),
+            output=os.fspath(output),
+            text_column=text_column,
+            label_column=label_column,
+            epochs=epochs,
+            batch_size=batch_size,
+            learning_rate=learning_rate,
+            seed=seed,
+            precision=precision,
+        )
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise RubertError(f"{problem['loc'][0]}: {problem['msg']} (got {problem['input']!r})") from None
+    ClassifierFolder(config.output).refuse_foreign()
+    task = read_task(config)
+    from rubert_jax.downstream import finetuning
+
+    return finetuning.finetune(config, task)
+
+
+def predict(
+    folder: PathLike, texts: Iterable[str], *, precision: Precision = "float32"
+) -> Iterator[Prediction]:
+    """A classifier's label for each raw text, in order. `texts` is read a few thousand at a time."""
+    if isinstance(texts, str | os.PathLike):
+        raise TypeError("give a list of texts, or give a file to predict_file")
+    from rubert_jax.downstream.classifier import Classifier
+    from rubert_jax.downstream.streams import in_chunks
+
+    return itertools.chain.from_iterable(map(Classifier.load(folder, precision), in_chunks(texts, len)))
+
+
+def predict_file(
+    folder: PathLike,
+    file: PathLike | Source,
+    output: IO[bytes],
+    *,
+    as_json: bool = False,
+    precision: Precision = "float32",
+) -> int:
+    """Write each line or row of `file` ("-" is standard input) with its label, as CSV. Returns the count."""
+    from rubert_jax.corpus.sources import check_source
+    from rubert_jax.downstream import streams
+    from rubert_jax.downstream.folder import ClassifierFolder
+
+    source = _source(file)
+    if not streams.is_stream(source):
+        check_source(source)
+    from rubert_jax.downstream.classifier import Classifier
+
+    classifier = Classifier.load(folder, precision)
+    chunks = streams.read_chunks(source, ClassifierFolder(folder).text_name())
+    return streams.write_labelled(chunks, classifier, output, as_json=as_json)
+
+
 def plan(config: Config | PathLike, overrides: Overrides = None, *, tpu: str) -> Plan:
     """Lower the training step for a slice such as "v5litepod-16", and estimate its memory and time."""
     settings = _settings(config, overrides)
     from rubert_jax import planning
 
     return planning.plan(settings, tpu)
+
+
+def _source(file: PathLike | Source) -> Source:
+    return file if isinstance(file, Source) else Source(path=os.fspath(file))
 
 
 def _settings(config: Config | PathLike, overrides: Overrides) -> Config:

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from rubert_jax.data.packing import pack_sequences
 from rubert_jax.data.rows import Tokens
 from rubert_jax.errors import RubertError
 from rubert_jax.model.numerics import Numerics
@@ -22,36 +23,28 @@ def guess_masks(model: Model, texts: Sequence[str], *, top: int = 5) -> list[lis
     """For each text, for each of its masks, the `top` guesses, best first."""
     arch, weights, tokenizer = model
     alphabet = tokenizer.alphabet
-    encoded = [[alphabet.cls, *tokenizer.encode(text), alphabet.sep] for text in texts]
-    masks = [[place for place, token in enumerate(ids) if token == alphabet.mask] for ids in encoded]
-    if not all(masks):
+    encoded = [np.array(tokenizer.encode(text), np.int32) for text in texts]
+    if not all(alphabet.mask in ids for ids in encoded):
         raise RubertError("the text has no [MASK] to fill")
-    if (longest := max(map(len, encoded))) > arch.max_position_embeddings:
+    if (longest := max(map(len, encoded)) + 2) > arch.max_position_embeddings:
         raise RubertError(f"the text has {longest} tokens; this model takes {arch.max_position_embeddings}")
-    ids, places = _padded(encoded), _padded(masks)
-    real = _padded([[1] * len(row) for row in encoded])
+    tokens, *_ = pack_sequences(encoded, alphabet, longest, 1)
+    counts = (tokens.ids == alphabet.mask).sum(1)
+    places = np.argsort(tokens.ids != alphabet.mask, stable=True)[:, : counts.max()]
 
     @jax.jit
     def probabilities(
         weights: Weights, tokens: Tokens, places: Int[Array, "rows masks"]
-    ) -> Float[Array, "_ vocab"]:
-        words, _ = bind(arch, weights)(tokens, places, places[:, :1], Numerics())
-        return jax.nn.softmax(words.logits(Numerics()))
+    ) -> Float[Array, "rows masks vocab"]:
+        words = bind(arch, weights)(tokens, places, places[:, :1], Numerics())[0]
+        return jax.nn.softmax(words.logits(Numerics())).reshape(*places.shape, -1)
 
-    tokens = Tokens(ids, np.zeros_like(ids), real * np.arange(longest, dtype=np.int32), real)
     # Embeddings left at their index may have rows that no token names.
-    found = np.asarray(probabilities(weights, tokens, places)).reshape(*places.shape, -1)[
-        ..., : len(tokenizer.tokens)
-    ]
+    found = np.asarray(probabilities(weights, tokens, places))[..., : len(tokenizer.tokens)]
     return [
         [
             [Guess(tokenizer.tokens[i], float(odds[i])) for i in np.argsort(-odds)[:top]]
-            for odds in row[: len(own)]
+            for odds in row[:count]
         ]
-        for row, own in zip(found, masks, strict=True)
+        for row, count in zip(found, counts, strict=True)
     ]
-
-
-def _padded(rows: list[list[int]]) -> Int[np.ndarray, "rows longest"]:
-    longest = max(map(len, rows))
-    return np.array([row + [0] * (longest - len(row)) for row in rows], np.int32)

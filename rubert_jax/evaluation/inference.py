@@ -1,5 +1,8 @@
 """A model's losses and guesses on any number of rows."""
 
+from collections.abc import Callable
+from typing import Any
+
 import jax
 import numpy as np
 from jax import lax
@@ -7,11 +10,12 @@ from jax.sharding import Mesh
 
 from rubert_jax.data.rows import Batch, pad_rows, take_rows
 from rubert_jax.model.architecture import Architecture
+from rubert_jax.model.bert import Bert
 from rubert_jax.model.numerics import Numerics
 from rubert_jax.model.weights import Weights, bind
 from rubert_jax.progress import Progress
 from rubert_jax.training.mesh import AXIS, compiler_options, over_rows, own_rows, to_devices, to_every_device
-from rubert_jax.training.objective import Outcome, outcomes
+from rubert_jax.training.objective import outcomes
 
 TOKENS_PER_DEVICE = 2048
 
@@ -19,14 +23,22 @@ TOKENS_PER_DEVICE = 2048
 class Predictor:
     """Compiles once for each shape of row. Every host must call it, and all get the whole result."""
 
-    def __init__(self, architecture: Architecture, mesh: Mesh, nm: Numerics) -> None:
-        def predict(weights: Weights, batch: Batch) -> dict[str, Outcome]:
-            return lax.all_gather(outcomes(bind(architecture, weights), batch, nm), AXIS, tiled=True)
+    def __init__(
+        self,
+        architecture: Architecture,
+        mesh: Mesh,
+        nm: Numerics,
+        ask: Callable[[Bert, Batch, Numerics], Any] = outcomes,
+    ) -> None:
+        """`ask` gives arrays with a row for each row of a batch: by default, each task's `Outcome`."""
+
+        def predict(weights: Weights, batch: Batch) -> Any:
+            return lax.all_gather(ask(bind(architecture, weights), batch, nm), AXIS, tiled=True)
 
         self._mesh = mesh
         self._predict = jax.jit(over_rows(predict, mesh), compiler_options=compiler_options(nm))
 
-    def __call__(self, weights: Weights, rows: Batch) -> dict[str, Outcome]:
+    def __call__(self, weights: Weights, rows: Batch) -> Any:
         mesh, (count, length) = self._mesh, rows.tokens.ids.shape
         size = max(1, TOKENS_PER_DEVICE // length) * mesh.size
         rows, own = pad_rows(rows, -count % size), np.array(own_rows(mesh, size))

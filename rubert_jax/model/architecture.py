@@ -29,3 +29,9 @@ class Architecture(BaseModel):
 
     def with_vocabulary(self, size: int) -> Self:
         return self.model_copy(update={"vocab_size": size})
+
+
+class ClassifierArchitecture(Architecture):
+    """The same encoder and pooler, under one output for each label."""
+
+    labels: tuple[str, ...] = Field(min_length=2, exclude=True)  # config.json holds them as id2label

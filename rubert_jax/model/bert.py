@@ -1,4 +1,4 @@
-"""BERT with its two pretraining heads, over rows that may each hold several sequences."""
+"""BERT with its two pretraining heads or a classifier's, over rows that may each hold several sequences."""
 
 from functools import partial
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int
 
 from rubert_jax.data.rows import Tokens
 from rubert_jax.model import ops
-from rubert_jax.model.architecture import Architecture
+from rubert_jax.model.architecture import Architecture, ClassifierArchitecture
 from rubert_jax.model.dropout import NO_DROPOUT, Dropout
 from rubert_jax.model.numerics import Numerics
 
@@ -162,3 +162,31 @@ class BertForPreTraining(nnx.Module):
             Readout(masked, self.encoder.embeddings.words[...], self.word_bias[...]),
             Readout(pooled, self.next_sentence.kernel[...].T, self.next_sentence.bias[...]),
         )
+
+
+class BertForSequenceClassification(nnx.Module):
+    def __init__(self, arch: ClassifierArchitecture, rngs: nnx.Rngs) -> None:
+        self.encoder = Encoder(arch, rngs)
+        self.pooler = Dense(arch.hidden_size, arch.hidden_size, arch, rngs)
+        self.classifier = Dense(arch.hidden_size, len(arch.labels), arch, rngs)
+
+    def __call__(
+        self,
+        tokens: Tokens,
+        masked_places: Int[Array, "rows 0"],
+        cls_places: Int[Array, "rows texts"],
+        nm: Numerics,
+        dropout: Dropout = NO_DROPOUT,
+    ) -> tuple[Readout]:
+        first = self.encoder(tokens, cls_places, nm, dropout).reshape(cls_places.size, -1)
+        pooled = dropout.at(len(self.encoder.layers) + 1)(jnp.tanh(self.pooler(first, nm)))
+        return (Readout(pooled, self.classifier.kernel[...].T, self.classifier.bias[...]),)
+
+
+Bert = BertForPreTraining | BertForSequenceClassification
+
+
+def build(arch: Architecture, rngs: nnx.Rngs) -> Bert:
+    if isinstance(arch, ClassifierArchitecture):
+        return BertForSequenceClassification(arch, rngs)
+    return BertForPreTraining(arch, rngs)

@@ -5,12 +5,13 @@ import re
 from collections.abc import Sequence
 from http import HTTPStatus
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
 from rubert_jax.data.tokenizer import TextTokenizer
 from rubert_jax.errors import RubertError, first_line
-from rubert_jax.model.architecture import Architecture
+from rubert_jax.model.architecture import Architecture, ClassifierArchitecture
 
 WEIGHT_FILES = (
     "model.safetensors",
@@ -23,7 +24,7 @@ TOKENIZER_FILES = ("tokenizer_config.json", "tokenizer.json", "vocab.txt")
 PLAIN_BERT = {"position_embedding_type": "absolute", "is_decoder": False, "tie_word_embeddings": True}
 
 
-def read_architecture(source: str) -> Architecture:
+def read_architecture(source: str, *, classifier: bool = False) -> Architecture:
     file = find_file(source, "config.json")
     if file is None:
         raise RubertError(f"{source} is not a model: it has no config.json")
@@ -39,10 +40,21 @@ def read_architecture(source: str) -> Architecture:
         if config.get(key, plain) != plain:
             raise RubertError(f"{source} is not a plain BERT model: its {key} is {config[key]}")
     try:
+        if classifier:
+            return ClassifierArchitecture.model_validate(config | {"labels": _labels(config, source)})
         return Architecture.model_validate(config)
     except ValidationError as error:
         problem = error.errors()[0]
         raise RubertError(f"{file}: {' '.join(map(str, [*problem['loc'], problem['msg']]))}") from None
+
+
+def _labels(config: dict[str, Any], source: str) -> list[str | None]:
+    if "BertForSequenceClassification" not in (config.get("architectures") or []):
+        raise RubertError(f"{source} is not a classifier: make one from it with `rubert finetune`")
+    if config.get("problem_type") not in (None, "single_label_classification"):
+        raise RubertError(f"{source} does not choose one label: its problem_type is {config['problem_type']}")
+    names = config.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}  # transformers omits its default
+    return [names.get(str(number)) for number in range(len(names))]
 
 
 def read_tokenizer(source: str) -> TextTokenizer | None:

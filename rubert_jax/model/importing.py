@@ -18,9 +18,9 @@ from rubert_jax.progress import log
 _HEADS = {"masked-word": ("transform", "word_bias"), "next-sentence": ("pooler", "next_sentence")}
 
 
-def import_model(source: str, *, seed: int = 0) -> Model:
-    """`source` is a folder or a Hub name. `seed` draws any head that it lacks."""
-    arch = read_architecture(source)
+def import_model(source: str, *, seed: int = 0, classifier: bool = False) -> Model:
+    """`source` is a folder or a Hub name. `seed` draws any pretraining head that it lacks."""
+    arch = read_architecture(source, classifier=classifier)
     tokenizer = read_tokenizer(source)
     if tokenizer is None:
         raise RubertError(f"{source} has no tokenizer: neither vocab.txt nor tokenizer.json is there")
@@ -41,7 +41,7 @@ def import_model(source: str, *, seed: int = 0) -> Model:
     weights = _rename({_usual_key(key): x for key, x in tensors.items()}, arch, source)
 
     missing = [name for name in weight_shapes(arch) if name not in weights]
-    if body := [name for name in missing if name.startswith("encoder.")]:
+    if body := [name for name in missing if classifier or name.startswith("encoder.")]:
         raise RubertError(f"{source} is not a whole BERT: it lacks {torch_name(body[0]).key}")
     for head, prefixes in _HEADS.items():
         if any(name.startswith(prefixes) for name in missing):
@@ -66,7 +66,7 @@ def _rename(tensors: dict[str, np.ndarray], arch: Architecture, source: str) -> 
 def _usual_key(key: str) -> str:
     """Bare encoders are saved without the prefix; Flax and the earliest files have other last words."""
     key = re.sub(r"\.(gamma|scale|kernel|embedding)$", ".weight", re.sub(r"\.beta$", ".bias", key))
-    return key if key.startswith(("bert.", "cls.")) else f"bert.{key}"
+    return key if key.startswith(("bert.", "cls.", "classifier.")) else f"bert.{key}"
 
 
 def _read_tensors(file: Path) -> dict[str, np.ndarray]:

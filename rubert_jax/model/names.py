@@ -9,6 +9,7 @@ _MODULES = {
     "transform_norm": "cls.predictions.transform.LayerNorm",
     "pooler": "bert.pooler.dense",
     "next_sentence": "cls.seq_relationship",
+    "classifier": "classifier",
 }
 _LAYER_MODULES = {
     "query": "attention.self.query",

@@ -1,15 +1,15 @@
 """A model's weights as a flat dictionary, which is what steps, optimizers and checkpoints handle."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import jax
 from flax import nnx
 
 from rubert_jax.data.tokenizer import TextTokenizer
-from rubert_jax.model.architecture import Architecture
-from rubert_jax.model.bert import BertForPreTraining
+from rubert_jax.model.architecture import Architecture, ClassifierArchitecture
+from rubert_jax.model.bert import Bert, build
 
 # Dotted attribute paths, such as "encoder.layers.0.query.kernel", to NumPy or JAX arrays.
 Weights = dict[str, Any]
@@ -30,7 +30,7 @@ def _flatten(state: nnx.State) -> Weights:
 
 @functools.cache
 def _skeleton(arch: Architecture) -> tuple[nnx.GraphDef, nnx.State]:
-    return nnx.split(nnx.eval_shape(lambda: BertForPreTraining(arch, nnx.Rngs(0))))
+    return nnx.split(nnx.eval_shape(lambda: build(arch, nnx.Rngs(0))))
 
 
 def weight_shapes(arch: Architecture) -> dict[str, jax.ShapeDtypeStruct]:
@@ -41,14 +41,24 @@ def fresh_weights(arch: Architecture, seed: int, names: Collection[str] | None =
     """BERT's random start, for all weights or for the named ones."""
 
     def draw() -> Weights:
-        weights = _flatten(nnx.state(BertForPreTraining(arch, nnx.Rngs(seed))))
+        weights = _flatten(nnx.state(build(arch, nnx.Rngs(seed))))
         return {name: weights[name] for name in names or weights}
 
     # Compiling drops the draws that are not wanted; without it, layers share their few compiled shapes.
     return jax.device_get(jax.jit(draw)() if names else draw())
 
 
-def bind(arch: Architecture, weights: Weights) -> BertForPreTraining:
+def with_classifier(model: Model, labels: Sequence[str], seed: int) -> Model:
+    """The model's encoder and pooler, under an untrained head."""
+    arch = ClassifierArchitecture(**model.architecture.model_dump(), labels=tuple(labels))
+    shapes = weight_shapes(arch)
+    head = fresh_weights(arch, seed, [name for name in shapes if name.startswith("classifier.")])
+    return Model(
+        arch, {name: (head if name in head else model.weights)[name] for name in shapes}, model.tokenizer
+    )
+
+
+def bind(arch: Architecture, weights: Weights) -> Bert:
     graph, state = _skeleton(arch)
     leaves = [weights[name] for name in _flatten(state)]
     return nnx.merge(graph, jax.tree.unflatten(jax.tree.structure(state), leaves))

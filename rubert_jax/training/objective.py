@@ -1,13 +1,14 @@
-"""Masked-word and next-sentence losses, slot by slot: only the whole batch knows what to divide by."""
+"""Each task's losses, slot by slot: only the whole batch knows what to divide by."""
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from rubert_jax.data.rows import EMPTY, Batch
 from rubert_jax.model import ops
-from rubert_jax.model.bert import BertForPreTraining, Readout
+from rubert_jax.model.bert import Bert, Readout
 from rubert_jax.model.dropout import NO_DROPOUT, Dropout
 from rubert_jax.model.numerics import Numerics
 
@@ -18,15 +19,20 @@ class Outcome(NamedTuple):
 
 
 def labels_by_task(batch: Batch) -> dict[str, Int[Array, "rows _"]]:
+    if not batch.masked_labels.shape[1]:  # a classifier's rows have no room for masks
+        return {"label": batch.pair_labels}
     return {"masked_lm": batch.masked_labels, "next_sentence": batch.pair_labels}
 
 
-def outcomes(
-    model: BertForPreTraining, batch: Batch, nm: Numerics, dropout: Dropout = NO_DROPOUT
-) -> dict[str, Outcome]:
+def outcomes(model: Bert, batch: Batch, nm: Numerics, dropout: Dropout = NO_DROPOUT) -> dict[str, Outcome]:
     readouts = model(batch.tokens, batch.masked_places, batch.cls_places, nm, dropout)
     tasks = zip(labels_by_task(batch).items(), readouts, strict=True)
     return {task: _outcome(readout, labels, nm) for (task, labels), readout in tasks}
+
+
+def label_probabilities(model: Bert, batch: Batch, nm: Numerics) -> Float[Array, "rows texts labels"]:
+    readout = model(batch.tokens, batch.masked_places, batch.cls_places, nm)[-1]
+    return jax.nn.softmax(readout.logits(nm)).reshape(*batch.cls_places.shape, -1)
 
 
 def _outcome(readout: Readout, labels: Int[Array, "rows slots"], nm: Numerics) -> Outcome:

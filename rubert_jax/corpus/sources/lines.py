@@ -34,10 +34,11 @@ def read_text(member: Member, encoding: str) -> Iterator[str]:
 
 
 def read_lines(member: Member, encoding: str) -> Iterator[str]:
-    return chain.from_iterable(_line_blocks(member, encoding))
+    return chain.from_iterable(line_blocks(member, encoding))
 
 
-def _line_blocks(member: Member, encoding: str) -> Iterator[list[str]]:
+def line_blocks(member: Member, encoding: str) -> Iterator[list[str]]:
+    """The whole lines of each read: from an unbuffered pipe, as soon as they arrive."""
     number, unfinished = 1, ""
     for text in read_text(member, encoding):
         lines = text.split("\n")

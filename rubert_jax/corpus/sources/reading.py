@@ -61,7 +61,7 @@ def read_source(source: Source) -> Iterator[SourceText]:
     if source.path == SAMPLE and source.documents == "auto":
         source = source.model_copy(update={"documents": "blank-lines"})
     articles = source.documents == "auto" and _holds_articles(source)
-    for member in _members(source):
+    for member in read_members(source):
         if member.format == "text":
             yield _plain_text(member, source, articles=articles)
         else:
@@ -74,11 +74,11 @@ def read_tables(source: Source) -> Iterator[Table]:
     if is_tfds(source):
         tables: Iterator[Table] = iter([tfds_table(source)])
     else:
-        tables = (table for member in _members(source) for table in open_tables(member, source))
+        tables = (table for member in read_members(source) for table in open_tables(member, source))
     return (table for table in tables if table.head)
 
 
-def _members(source: Source, *, quiet: bool = False) -> Generator[Member, None, None]:
+def read_members(source: Source, *, quiet: bool = False) -> Generator[Member, None, None]:
     with reading(source.shown_path):
         files, skipped = locate(source)
     count = 0
@@ -96,7 +96,7 @@ def _members(source: Source, *, quiet: bool = False) -> Generator[Member, None, 
 def _holds_articles(source: Source) -> bool:
     """One file cannot show if it is an article or a few tweets, so the first ones are judged together."""
     files = []
-    with closing(_members(source, quiet=True)) as members:
+    with closing(read_members(source, quiet=True)) as members:
         for member in islice(members, ARTICLES_SAMPLED):
             if member.format == "text":
                 lines = map(str.strip, read_lines(member, source.encoding))

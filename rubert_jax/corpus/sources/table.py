@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from typing import Any
 
 from rubert_jax.corpus.sources.limits import take_head
@@ -14,6 +14,7 @@ Row = list[str]
 
 HEAD_ROWS = 1000
 MAX_TITLE_ROWS = 10
+MAX_LEADING_ROWS = 2**20  # empty ones too: a whole sheet of them is held while the head is sought
 _TEXT_NAME = re.compile(
     r"((full|raw|clean|cleaned|roman|urdu|romanurdu)?"
     r"(text|tweet|review|sentence|comment|content|body|message|post|article|document|jumla|jumlay|matn)s?){1,2}"
@@ -28,7 +29,11 @@ class Table:
     name: str
     header: Row | None
     head: list[Row]  # the first rows, to judge the columns by
-    rows: Iterator[Row]  # every row, the head included: all of one width, and none empty
+    every_row: Iterator[Row]  # the head included, all of one width; a record or a lone cell may be empty
+
+    @property
+    def rows(self) -> Iterator[Row]:
+        return filter(any, self.every_row)
 
     def column(self, key: str | int) -> int:
         """The index of a column given by its number from 0, or by its name in any letter case."""
@@ -39,13 +44,13 @@ class Table:
                     return found[0]
                 if found:
                     raise RubertError(
-                        f"{self.name} has several columns {key!r}; give a number: {self._list()}"
+                        f"{self.name} has several columns {key!r}; give a number: {self.list_columns()}"
                     )
         if str(key).isdecimal() and int(key) < len(self.header or self.head[0]):
             return int(key)
-        raise RubertError(f"{self.name} has no column {key!r}; it has {self._list()}")
+        raise RubertError(f"{self.name} has no column {key!r}; it has {self.list_columns()}")
 
-    def text_column(self) -> int:
+    def text_column(self, option: str = "`column`") -> int:
         """The one column that is named as text, or that holds far more words than any other."""
         columns = list(zip(*self.head, strict=True))
         # Distinct cells only, so that labels and boilerplate count for little.
@@ -58,9 +63,9 @@ class Table:
         is_prose = bool(named) or is_alone or words[best] >= 2 * len(set(columns[best]) - {""}) > 0
         if is_prose and all(_is_minor(columns[i], words[i], words[best]) for i in others):
             return best
-        raise RubertError(f"{self.name}: set `column` to the one that holds the text: {self._list()}")
+        raise RubertError(f"{self.name}: set {option} to the one that holds the text: {self.list_columns()}")
 
-    def _list(self) -> str:
+    def list_columns(self) -> str:
         if self.header:
             columns = [f"{index} {name!r}" for index, name in enumerate(self.header)]
         else:
@@ -93,27 +98,24 @@ def cell_text(value: Any) -> str:
 
 def table_with_header(name: str, header: Row, rows: Iterable[Row]) -> Table:
     """For formats that name their columns."""
-    rest = filter(any, rows)
-    head = take_head(rest, count=HEAD_ROWS, size=_row_size)
-    return Table(name, header, head, chain(head, rest))
+    return Table(name, header, *_peek(rows))
 
 
 def table_from_grid(name: str, rows: Iterable[Row], column: str | int | None) -> Table:
     """For rows as people save them: perhaps a title, perhaps a header, and empty rows anywhere."""
     rows = iter(rows)
     top = list(islice(rows, MAX_TITLE_ROWS + 1))
-    rest = filter(any, chain(top, rows))
-    head = take_head(rest, count=HEAD_ROWS, size=_row_size)
+    head, rows = _peek(chain(top, rows))
     width = max(map(len, head), default=0)
     head = [_fit(row, width) for row in head]
-    rest_fitted: Iterator[Row] = (row if len(row) == width else _fit(row, width) for row in rest)
+    # Among wider rows, an empty one is only spacing.
+    rows = (row if len(row) == width else _fit(row, width) for row in rows if width == 1 or any(row))
     start = _find_header(head, column)
-    if start is None:
-        head = head[_count_titles(head, top) :]
-        return Table(name, None, head, chain(head, rest_fitted))
-    header = head[start]
-    head = [row for row in head[start + 1 :] if row != header]  # files joined end to end repeat it
-    return Table(name, header, head, chain(head, filter(header.__ne__, rest_fitted)))
+    header, above = (None, _count_titles(head, top)) if start is None else (head[start], start + 1)
+    for _ in range(above):
+        next(filter(any, rows))
+    head = [row for row in head[above:] if row != header]  # files joined end to end repeat it
+    return Table(name, header, head, (row for row in rows if row != header))
 
 
 def label_values(cells: Iterable[str]) -> set[str]:
@@ -121,6 +123,12 @@ def label_values(cells: Iterable[str]) -> set[str]:
     counts = Counter(filter(None, cells))
     repeated = sum(count for _, count in counts.most_common(20) if count > 1)
     return set(counts) if repeated >= 0.8 * counts.total() else set()
+
+
+def _peek(rows: Iterable[Row]) -> tuple[list[Row], Iterator[Row]]:
+    """The first rows that are not empty, and all the rows."""
+    ahead, rows = tee(rows)
+    return take_head(filter(any, islice(ahead, MAX_LEADING_ROWS)), count=HEAD_ROWS, size=_row_size), rows
 
 
 def _row_size(row: Row) -> int:

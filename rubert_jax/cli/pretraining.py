@@ -1,10 +1,9 @@
-"""The `rubert` command: arguments in, messages out."""
+"""The commands that make, score and inspect a pretrained model."""
 
 import json
 import logging
 import os
 import sys
-import traceback
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
@@ -12,46 +11,9 @@ from typing import Any
 import click
 
 import rubert_jax
-from rubert_jax.errors import RubertError, Stopped
+from rubert_jax.errors import RubertError
 
-# A launcher retries after the last two, but not after the first.
-BAD_INPUT, CRASHED, STOPPED = 1, 70, 75
-
-
-def main() -> None:
-    _show_only_our_messages()
-    try:
-        commands(prog_name="rubert", standalone_mode=False)
-    except click.exceptions.NoArgsIsHelpError as error:
-        error.show()
-        sys.exit(error.exit_code)
-    except click.ClickException as error:
-        _fail(f"error: {error.format_message()}", error.exit_code)
-    except (RubertError, OSError) as error:
-        _fail(f"error: {error}", CRASHED if isinstance(error, ConnectionError | TimeoutError) else BAD_INPUT)
-    except Stopped as stop:
-        _fail(str(stop), STOPPED)
-    except click.Abort:
-        _fail("interrupted", STOPPED)
-    except Exception:
-        traceback.print_exc()
-        sys.exit(CRASHED)
-
-
-def _fail(message: str, status: int) -> None:
-    click.echo(" ".join(message.splitlines()), err=True)
-    sys.exit(status)
-
-
-def _show_only_our_messages() -> None:
-    ours = logging.getLogger("rubert_jax")
-    ours.setLevel(logging.INFO)
-    ours.addHandler(logging.StreamHandler())
-    ours.propagate = False
-    logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax and TFDS log what they also raise
-    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    if not sys.stderr.isatty():
-        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+commands = click.Group()
 
 
 def _stay_on_cpu() -> None:
@@ -68,16 +30,6 @@ def _overrides(
 
 
 _with_overrides = click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...", callback=_overrides)
-
-
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="rubert-jax")
-def commands() -> None:
-    """Teach BERT Roman Urdu: raw text in, a PyTorch model out. Start with `rubert run quickstart`.
-
-    CONFIG is a YAML file or one of quickstart, tiny, base, pod, paper-bilingual, paper-multilingual,
-    paper-monolingual and tiny-paper. MODEL is a run folder, an exported folder or a Hub name.
-    """
 
 
 @commands.command()
