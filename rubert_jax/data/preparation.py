@@ -88,7 +88,10 @@ def describe_inputs(corpus: CorpusConfig, vocabulary: VocabularyConfig) -> dict[
             check_source(source)
     inputs = {f"corpus.{key}": str(value) for key, value in corpus}
     inputs["corpus.sources"] = _digest(
-        [fingerprint_source(source), source.model_dump(exclude={"path", "parts", "checksum", "name"})]
+        [
+            fingerprint_source(source),
+            source.model_dump(exclude_defaults=True, exclude={"path", "parts", "checksum", "name"}),
+        ]
         for source in corpus.sources
     )
     inputs["corpus.lexicons"] = _digest(

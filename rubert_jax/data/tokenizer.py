@@ -95,7 +95,10 @@ class TextTokenizer:
 
     def encode(self, text: str) -> list[int]:
         """Raw text, as the exported tokenizer reads it, without [CLS] and [SEP]. "[MASK]" is the mask."""
-        return self._for_raw_text.encode(text, add_special_tokens=False).ids
+        return self.encode_texts([text])[0]
+
+    def encode_texts(self, texts: Sequence[str]) -> list[list[int]]:
+        return [each.ids for each in self._for_raw_text.encode_batch_fast(texts, add_special_tokens=False)]
 
     def encode_words(self, words: list[str]) -> tuple[Int[np.ndarray, "tokens"], Int[np.ndarray, "words"]]:
         """Words that are already clean, to their tokens and how many each has. "[SEP]" is just text."""

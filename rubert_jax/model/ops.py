@@ -147,7 +147,8 @@ def _cross_entropy(
     """Of a dense layer's logits. One pass makes their exponentials, which serve the backward pass too."""
     x, kernel = nm.operand(x), nm.settle(nm.round(kernel))
     product = nm.a_bt(x, kernel)
-    ceiling = nm.settle(product.max(-1) + bias.max())
+    ceiling = (product + bias).max(-1)
+    product, bias, ceiling = nm.settle((product, bias, ceiling))  # or the sum above is written out for reuse
     odds = nm.settle(nm.round(jnp.exp(product + bias - ceiling[:, None])))
     total = odds.sum(-1, dtype=jnp.float32)
     own_rows = kernel[labels].astype(jnp.float32)

@@ -45,11 +45,11 @@ def keep_freed_memory() -> None:
 def choose_numerics(precision: Precision = "auto") -> Numerics:
     device = jax.local_devices()[0]
     if precision == "auto":
-        precision = "bfloat16" if _multiplies_bfloat16(device) else "float32"
+        precision = "bfloat16" if multiplies_bfloat16(device) else "float32"
     return Numerics(precision, on_cpu=device.platform == "cpu")
 
 
-def _multiplies_bfloat16(device: jax.Device, cpuinfo: Path = Path("/proc/cpuinfo")) -> bool:
+def multiplies_bfloat16(device: jax.Device, cpuinfo: Path = Path("/proc/cpuinfo")) -> bool:
     if device.platform == "cpu":
         return cpuinfo.exists() and not {"avx512_bf16", "amx_bf16"}.isdisjoint(cpuinfo.read_text().split())
     capability = getattr(device, "compute_capability", "")  # "7.5" for NVIDIA's T4; bfloat16 came with 8.0
