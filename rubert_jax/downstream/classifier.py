@@ -66,7 +66,9 @@ class Classifier:
         is_short = np.array([len(sequence) + 2 <= ROW_LENGTH for sequence in sequences], bool)
         for length, chosen in ((min(ROW_LENGTH, self._longest), is_short), (self._longest, ~is_short)):
             if len(numbers := np.flatnonzero(chosen)):
-                rows = pack([sequences[i] for i in numbers], numbers, self._tokenizer.alphabet, length)
+                rows = pack(
+                    [sequences[i] for i in numbers.tolist()], numbers, self._tokenizer.alphabet, length
+                )
                 filled = rows.pair_labels != EMPTY
                 found[rows.pair_labels[filled]] = self._predictor(weights or self._weights, rows)[filled]
         return found

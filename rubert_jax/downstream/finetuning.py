@@ -114,7 +114,6 @@ def as_run(recipe: Recipe, precision: Precision, devices: int) -> Config:
         steps=recipe.steps,
         batch_size=devices * math.ceil(recipe.rows / devices),
         learning_rate=recipe.learning_rate,
-        embedding_rate_factor=recipes.EMBEDDING_RATE_FACTOR,
         precision=precision,
         checkpoint_every=math.ceil(recipe.steps / recipes.VALIDATIONS),
     )
@@ -172,7 +171,7 @@ def _test(model: Model, task: Task, mesh: Mesh, step: int, folder: ClassifierFol
         rows=len(truth),
         rows_seen_in_training=len(truth) - len(unseen),
         macro_f1_unseen=macro_f1(unseen_matrix) if len(unseen) else None,
-        validation_macro_f1=abs(hosts.on_leader(lambda: Shelf(folder.checkpoints).notes(step).cost) or 0.0),
+        validation_macro_f1=hosts.on_leader(lambda: abs(Shelf(folder.checkpoints).notes(step).cost or 0.0)),
         step=step,
     )
 

@@ -9,6 +9,9 @@ from rubert_jax.errors import RubertError
 from rubert_jax.runs.changes import changed
 from rubert_jax.training.shelf import Shelf
 
+_SHOWN_AS = {"steps": "number of steps", "rows": "batch size", "length": "row length"}
+_SHOWN_AS |= {name: f"{name} table" for name in ("train", "validation", "test")}
+
 
 class ClassifierFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -35,7 +38,8 @@ class ClassifierFolder:
             keys = [key for key in keys if key != "test"]  # it has had no part in the training
         advice = "choose another --output, or delete that folder to start again"
         if keys and (scores or has_model or Shelf(self.checkpoints).steps()):
-            raise RubertError(f"{self.path} was fine-tuned with another {', '.join(keys)}: {advice}")
+            named = ", ".join(_SHOWN_AS.get(key, key.replace("_", " ")) for key in keys)
+            raise RubertError(f"{self.path} was fine-tuned with another {named}: {advice}")
         if scores and has_model:
             storage.remove(self.checkpoints)  # left by a kill at the very end
             return scores

@@ -10,7 +10,6 @@ from rubert_jax.downstream.texts import ROW_LENGTH, Sequences
 from rubert_jax.model.architecture import Architecture
 
 BASE_RATE, BASE_WIDTH = 3e-5, 768  # the middle of the range that BERT's authors give for BERT-base
-EMBEDDING_RATE_FACTOR = 1.0
 EPOCHS = 4
 LEAST_STEPS, MOST_EPOCHS = 200, 20  # a small table is read more often, or a new head would barely move
 VALIDATIONS = 8
@@ -33,14 +32,18 @@ def row_length(sequences: Sequences, arch: Architecture) -> int:
     return min(max(ROW_LENGTH, 2 ** math.ceil(math.log2(needed))), arch.max_position_embeddings)
 
 
+def rows_per_step(batch_size: int, *, texts: int, rows: int) -> int:
+    exact = min(batch_size, texts) * rows / texts
+    grain = 4 if exact > 16 else 2 if exact > 8 else 1  # so that a large step can be cut into passes
+    return max(1, grain * round(exact / grain))
+
+
 def choose_recipe(
     config: FinetuneConfig, arch: Architecture, *, texts: int, rows: int, length: int
 ) -> Recipe:
     """For a table of `texts` texts that pack into `rows` rows."""
     batch_size = config.batch_size or (16 if texts < 2000 else 32 if texts < 50_000 else 64)
-    exact = min(batch_size, texts) * rows / texts
-    grain = 4 if exact > 8 else 1  # so that a large step can be cut into passes
-    step_rows = max(1, grain * round(exact / grain))
+    step_rows = rows_per_step(batch_size, texts=texts, rows=rows)
     epochs = config.epochs or min(max(EPOCHS, LEAST_STEPS * step_rows / rows), MOST_EPOCHS)
     rate = config.learning_rate or BASE_RATE * (BASE_WIDTH / arch.hidden_size) ** 1.5
     return Recipe(length, step_rows, math.ceil(epochs * rows / step_rows), rate, config.seed)

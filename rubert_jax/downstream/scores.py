@@ -40,7 +40,8 @@ def all_labels(truth: Sequence[str], labels: Sequence[str]) -> list[str]:
 
 def macro_f1(matrix: Int[np.ndarray, "labels labels"]) -> float:
     """Over the labels that are true or predicted at least once, as in scikit-learn."""
-    return _mean_f1(*matrix.nonzero(), matrix[matrix.nonzero()], len(matrix))
+    true, guessed = matrix.nonzero()
+    return _mean_f1(true, guessed, matrix[true, guessed], len(matrix))
 
 
 def macro_f1_interval(matrix: Int[np.ndarray, "labels labels"]) -> list[float]:

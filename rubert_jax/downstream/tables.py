@@ -1,7 +1,9 @@
 """Reading a labelled table: which column is the text, and which the label."""
 
 import dataclasses
+import functools
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -16,6 +18,7 @@ from rubert_jax.progress import log
 _LABEL_NAME = re.compile(
     r"(gold|true)?(label|class|category|sentiment|polarity|target|intent|emotion|topic|y)(e?s|name|label)?"
 )
+_MISSING = re.compile(r"nan|#n/a|#name\?|#(div/0|value|ref|num|null)!")  # from pandas and spreadsheets
 
 
 class Example(NamedTuple):
@@ -31,9 +34,13 @@ class LabelledTable(NamedTuple):
     label_name: str | None
 
 
+@functools.lru_cache(4096)
 def label_key(label: str) -> str:
-    """The same for "Positive" and "positive", and for "1" and the "1.0" that pandas makes of it."""
-    return re.sub(r"^([-+]?\d+)[.,]0+$", r"\1", " ".join(label.casefold().split()))
+    """The same for "Positive" and "positive.", and for "1" and pandas' "1.0". Empty for a missing value."""
+    key = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
+    if _MISSING.fullmatch(key):
+        return ""
+    return re.sub(r"^([-+]?\d+)([.,]0+)?(e\+?0+)?$", r"\1", key)
 
 
 def read_labelled(
@@ -69,10 +76,10 @@ def read_labelled(
         )
         examples += [Example(row[text], row[label], n) for n, row in enumerate(rows, count + 1)]
         count += len(rows)
-    whole = [example for example in examples if example.text and example.label]
+    whole = [example for example in examples if example.text and label_key(example.label)]
     if not whole:
         raise RubertError(f"{source.label} has no row with both a text and a label")
-    if lacking := [example for example in examples if not (example.text and example.label)]:
+    if lacking := [example for example in examples if not (example.text and label_key(example.label))]:
         log.warning("%s: left out for lack of a text or a label: %s", source.label, name_rows(lacking))
     return LabelledTable(source.label, whole, *names)
 

@@ -15,12 +15,15 @@ Sequences = Sequence[Int[np.ndarray, " _"]]
 
 ROW_LENGTH = 128
 TOKENS_PER_SLOT = 8  # a row of 128 has room for 16 texts
+TEXTS_PER_CALL = 4096  # the tokenizer holds about 100 bytes for each token of a call
 MAX_CHARACTERS = 100_000  # of a text; BERT's 512 tokens end long before
 
 
 def encode(tokenizer: TextTokenizer, texts: Sequence[str]) -> Sequences:
     """Exactly as the exported tokenizer does it, so with its cleaning and without transliteration."""
-    return [np.array(tokenizer.encode(text[:MAX_CHARACTERS]), np.int32) for text in texts]
+    parts = (texts[start : start + TEXTS_PER_CALL] for start in range(0, len(texts), TEXTS_PER_CALL))
+    encoded = (tokenizer.encode_texts([text[:MAX_CHARACTERS] for text in part]) for part in parts)
+    return [np.array(ids, np.int32) for part in encoded for ids in part]
 
 
 def pack(sequences: Sequences, labels: Int[np.ndarray, " texts"], alphabet: Alphabet, length: int) -> Batch:
