@@ -6,17 +6,21 @@ from typing import NamedTuple
 import numpy as np
 from jax.sharding import Mesh
 
+from rubert_jax.config.source import Source
 from rubert_jax.config.training import ExampleConfig
 from rubert_jax.data.batches import every_row
+from rubert_jax.data.preparation import tokenize_sources
 from rubert_jax.data.records import Alphabet, Record
 from rubert_jax.data.rows import EMPTY, take_rows
 from rubert_jax.errors import RubertError
 from rubert_jax.evaluation.inference import Predictor
-from rubert_jax.evaluation.words import documents_of, score_words
+from rubert_jax.evaluation.words import score_words, sentences_of
 from rubert_jax.model.architecture import Architecture
 from rubert_jax.model.numerics import Numerics
 from rubert_jax.model.weights import Model, Weights
+from rubert_jax.training.mesh import make_mesh
 from rubert_jax.training.objective import labels_by_task
+from rubert_jax.training.tuning import choose_numerics
 
 # No run's settings or seed reach these, so every recipe meets the same pairs and masks.
 EXAMPLES = ExampleConfig(length=128, pairs="balanced", pack=True, mask_rate=0.15)
@@ -85,5 +89,10 @@ def score(
     """Every host must call it. `documents` are the words that `records` were made of, where still known."""
     arch, weights, tokenizer = model
     by_token = Scorer(arch, tokenizer.alphabet, records, mesh, nm)(weights)
-    by_word = score_words(model, documents or documents_of(records, tokenizer), Predictor(arch, mesh, nm))
-    return Scores(*by_token, *by_word)
+    documents = documents or [" ".join(each).split() for each in sentences_of(records, tokenizer)]
+    return Scores(*by_token, *score_words(model, documents, Predictor(arch, mesh, nm)))
+
+
+def score_sources(model: Model, sources: Sequence[Source]) -> Scores:
+    records, documents = tokenize_sources(sources, model.tokenizer)
+    return score(model, records, make_mesh(), choose_numerics(), documents)

@@ -67,14 +67,14 @@ def score_words(model: Model, documents: Iterable[Sequence[str]], predictor: Pre
     return WordScores(1 - len(missed) / len(scored), float(nats) / math.log(2) / characters, len(scored))
 
 
-def documents_of(records: Iterable[Record], tokenizer: TextTokenizer) -> list[list[str]]:
-    """The words that `records` spell, with punctuation standing apart."""
-    pieces: dict[int, list[str]] = {}
-    for record in records:
-        documents = record.document_ids.repeat(record.sentence_lengths)
-        for token, document in zip(record.tokens.tolist(), documents.tolist(), strict=True):
-            pieces.setdefault(document, []).append(tokenizer.tokens[token])
-    return [" ".join(each).replace(f" {CONTINUATION}", "").split() for each in pieces.values()]
+def sentences_of(records: Iterable[Record], tokenizer: TextTokenizer) -> list[list[str]]:
+    """The documents that `records` spell, with punctuation standing apart."""
+    documents: dict[int, list[str]] = {}
+    for tokens, lengths, numbers in records:
+        for sentence, number in zip(np.split(tokens, lengths.cumsum()[:-1]), numbers.tolist(), strict=True):
+            pieces = " ".join(tokenizer.tokens[token] for token in sentence.tolist())
+            documents.setdefault(number, []).append(pieces.replace(f" {CONTINUATION}", ""))
+    return list(documents.values())
 
 
 def _questions(
