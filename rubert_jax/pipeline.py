@@ -2,12 +2,9 @@
 
 import contextlib
 import logging
-import time
-import uuid
 from pathlib import Path
 from typing import NamedTuple
 
-import jax
 from jax.sharding import Mesh
 
 from rubert_jax import storage
@@ -27,7 +24,6 @@ from rubert_jax.training import hosts, tuning
 from rubert_jax.training.mesh import make_mesh
 
 SAMPLES = ("abbas school main [MASK] hai", "aaj mausam bohat [MASK] hai", "mujhe samajh [MASK] aa raha")
-SECONDS_TO_SEE_A_FILE = 10.0  # a network file system shows one host's file to another a little late
 
 
 class RunResult(NamedTuple):
@@ -48,7 +44,7 @@ def run(config: Config) -> RunResult:
 
     with contextlib.ExitStack() as stack:
         hosts.on_leader(lambda: stack.enter_context(claimed(folder)))
-        _require_shared(folder)
+        hosts.require_shared(folder.path)
         hosts.on_leader(lambda: prepare_folder(config, folder, for_training=True))
         if hosts.on_leader(lambda: is_finished(folder, config.train)):
             log.info("training, scores and export are current")
@@ -90,23 +86,3 @@ def _require_same_settings(config: Config) -> None:
     first, *others = hosts.on_every_host(lambda: own)
     if keys := sorted({key for other in others for key in changed(first, other)}):
         raise RubertError(f"the hosts differ in {', '.join(keys)}: give each the same command")
-
-
-def _require_shared(folder: RunFolder) -> None:
-    if jax.process_count() == 1:
-        return
-    probe = folder.path / f".probe-{hosts.on_leader(lambda: uuid.uuid4().hex)}"
-
-    def sees_probe() -> bool:
-        deadline = time.monotonic() + SECONDS_TO_SEE_A_FILE
-        while not probe.exists() and time.monotonic() < deadline:
-            time.sleep(0.2)
-        return probe.exists()
-
-    hosts.on_leader(lambda: storage.write_whole(probe, "probe"))
-    seen = hosts.on_every_host(sees_probe)
-    hosts.on_leader(probe.unlink)
-    if not all(seen):
-        raise RubertError(
-            f"the hosts do not share {folder.path}: set output to a gs:// path or a network folder"
-        )

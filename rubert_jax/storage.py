@@ -7,6 +7,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
+from http import HTTPStatus
 from pathlib import Path
 
 from etils import epath
@@ -42,6 +43,16 @@ def is_full_disk(error: BaseException) -> bool:
     return any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT))
 
 
+def reach(path: epath.Path) -> bool:
+    """Whether it exists, as a first request to a bucket that may not let us in."""
+    try:
+        return path.exists()
+    except Exception as error:  # gcsfs's HttpError, which is too slow to import for a local path
+        if getattr(error, "code", None) != HTTPStatus.UNAUTHORIZED:
+            raise
+        raise RubertError(f"no credentials for {path}: run `gcloud auth application-default login`") from None
+
+
 def children(folder: epath.Path) -> list[epath.Path]:
     """Empty if there is no such folder."""
     found = sorted(folder.iterdir()) if folder.is_dir() else []
@@ -51,7 +62,7 @@ def children(folder: epath.Path) -> list[epath.Path]:
 
 def holds_files(path: epath.Path) -> bool:
     """Whether writing a folder here could overwrite anything. Hidden files do not count."""
-    return path.is_file() or any(not child.name.startswith(".") for child in children(path))
+    return reach(path) and (path.is_file() or any(not child.name.startswith(".") for child in children(path)))
 
 
 def free_name(path: epath.Path) -> epath.Path:

@@ -53,7 +53,7 @@ it. The licences of the source model and of the text apply.
 
 def model_card(folder: RunFolder, step: int) -> str:
     settings, corpus = dict(folder.stages().trained_with or {}), folder.read_json("corpus.json")
-    source = settings["model.source"] = _public(settings["model.source"])
+    source = settings["model.source"] = public_name(settings["model.source"])
     front: dict[str, Any] = {"language": ["ur"], "library_name": "transformers", "pipeline_tag": "fill-mask"}
     front["tags"] = ["roman-urdu", "bert", "rubert-jax"]
     return _CARD.format(
@@ -61,11 +61,11 @@ def model_card(folder: RunFolder, step: int) -> str:
         vocabulary=corpus["vocabulary_size"],
         start="started from scratch"
         if settings["model.from_scratch"]
-        else f"started from {_as_text(source)}",
+        else f"started from {as_markdown_text(source)}",
         step=step,
         choice=_choice(folder, step),
         sources="\n".join(
-            f"| {_as_text(_public(each['name']))} | {each['sentences']:,} | {each['words']:,} |"
+            f"| {as_markdown_text(public_name(each['name']))} | {each['sentences']:,} | {each['words']:,} |"
             for each in corpus["sources"]
         ),
         scores=_scores(folder.read_json("eval.json"), step),
@@ -83,19 +83,23 @@ def _choice(folder: RunFolder, step: int) -> str:
 def _scores(scores: dict[str, float] | None, step: int) -> str:
     if not scores or scores["step"] != step:
         return "This step has not been evaluated."
-    rows = (
-        f"| {name} | {scores[f'{task}_accuracy']:.3f} | {scores[f'{task}_loss']:.3f} |"
-        for name, task in (("Masked words", "masked_lm"), ("Next sentence", "next_sentence"))
+    tasks = (
+        ("Masked tokens", "masked_tokens", "masked_lm_accuracy", "masked_lm_loss", ""),
+        ("Whole words", "hidden_words", "word_accuracy", "bits_per_character", " bits a character"),
+        ("Next sentence, balanced", "pairs", "next_sentence_accuracy", "next_sentence_loss", ""),
     )
-    counts = f"{scores['masked_tokens']:,} masked tokens and {scores['pairs']:,} balanced pairs"
-    intro = f"On held-out documents: {counts}."
-    return "\n".join([intro, "", "| Task | Accuracy | Loss |", "|---|---:|---:|", *rows])
+    rows = (
+        f"| {name} | {scores[count]:,} | {scores[accuracy]:.3f} | {scores[loss]:.3f}{unit} |"
+        for name, count, accuracy, loss, unit in tasks
+    )
+    header = ["On held-out documents:", "", "| Task | Examples | Accuracy | Loss |", "|---|---:|---:|---:|"]
+    return "\n".join([*header, *rows])
 
 
-def _public(name: str) -> str:
+def public_name(name: str) -> str:
     """Cards get published, and the folders above a local file are nobody else's business."""
     return name.rstrip("/").rpartition("/")[2] if name.startswith(("/", "~", ".")) else name
 
 
-def _as_text(name: str) -> str:
+def as_markdown_text(name: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&!~$])", r"\\\1", " ".join(name.split()))

@@ -54,7 +54,7 @@ class RunFolder:
         self._stages = self.path / "run.json"
 
     def exists(self) -> bool:
-        return self._stages.exists()
+        return storage.reach(self._stages)
 
     def refuse_foreign(self) -> None:
         """A folder with other files in it is not ours to write over."""

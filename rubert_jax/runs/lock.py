@@ -41,8 +41,8 @@ def _lease(file: epath.Path, in_use: RubertError) -> Iterator[None]:
     def read() -> str | None:
         try:
             return file.read_text()
-        except FileNotFoundError:
-            return None
+        except FileNotFoundError:  # also when it is replaced between two requests
+            return read() if file.exists() else None
 
     if seen := read():
         log.info(
@@ -72,7 +72,7 @@ def _lease(file: epath.Path, in_use: RubertError) -> Iterator[None]:
                 if not (read() or owner).startswith(owner):
                     # We were cut off for so long that another run took over. Even a last save would harm it.
                     log.error("error: another run has taken over %s", file.parent)
-                    return os._exit(1)
+                    os._exit(1)
                 file.write_text(f"{owner} {count}")
 
     thread = threading.Thread(target=beat, daemon=True)

@@ -3,15 +3,19 @@
 import itertools
 import json
 import os
+import time
+import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
+from etils import epath
 from jax._src import distributed, hardware_utils
 from jax.experimental import multihost_utils
 
+from rubert_jax import storage
 from rubert_jax.errors import RubertError
 from rubert_jax.training.shelf import Damaged
 
@@ -20,6 +24,7 @@ Result = TypeVar("Result")
 BY_HAND = ("RUBERT_COORDINATOR", "RUBERT_PROCESS_COUNT", "RUBERT_PROCESS_ID")
 SECONDS_TO_JOIN = 1800  # workers finish installing at different times
 SECONDS_TO_MISS_A_HOST = 30
+SECONDS_TO_SEE_A_FILE = 10.0  # a network file system shows one host's file to another a little late
 _A_YEAR_MS = 365 * 24 * 3600 * 1000
 # An error keeps its kind from host to host, since the exit status depends on it.
 _ERRORS = (KeyboardInterrupt, ConnectionError, TimeoutError, Damaged, RubertError, OSError, BaseException)
@@ -38,6 +43,9 @@ def join_cluster() -> None:
         heartbeat_timeout_seconds=SECONDS_TO_MISS_A_HOST,
         shutdown_timeout_seconds=SECONDS_TO_MISS_A_HOST,
     )
+    if jax.process_count() > 1 and jax.default_backend() == "cpu":
+        # With JAX 0.12.1, CPU hosts hang in their first step once the cache has it.
+        jax.config.update("jax_enable_compilation_cache", False)
 
 
 def cluster_options() -> dict[str, Any] | None:
@@ -62,7 +70,7 @@ def cluster_options() -> dict[str, Any] | None:
         return {"cluster_detection_method": "slurm"}
     # Notebooks with a TPU have one host and no metadata server to ask.
     uses_tpu = (
-        "tpu" in (jax.config.jax_platforms or "tpu")
+        "tpu" in (jax.config.values["jax_platforms"] or "tpu")
         and hardware_utils.num_available_tpu_chips_and_device_id()[0]
     )
     return {} if uses_tpu and not os.environ.get("TPU_SKIP_MDS_QUERY") else None
@@ -130,3 +138,22 @@ def to_host(arrays: dict[str, jax.Array]) -> dict[str, np.ndarray]:
         )
         for name, x in arrays.items()
     }
+
+
+def require_shared(folder: epath.Path) -> None:
+    """Refuses hosts that do not see one another's files in `folder`, which the leader has made."""
+    if jax.process_count() == 1:
+        return
+    probe = folder / f".probe-{on_leader(lambda: uuid.uuid4().hex)}"
+
+    def sees_probe() -> bool:
+        deadline = time.monotonic() + SECONDS_TO_SEE_A_FILE
+        while not probe.exists() and time.monotonic() < deadline:
+            time.sleep(0.2)
+        return probe.exists()
+
+    on_leader(lambda: storage.write_whole(probe, "probe"))
+    seen = on_every_host(sees_probe)
+    on_leader(probe.unlink)
+    if not all(seen):
+        raise RubertError(f"the hosts do not share {folder}: set output to a gs:// path or a network folder")
