@@ -10,6 +10,7 @@ from rubert_jax.model.importing import import_model
 from rubert_jax.model.weights import Model, weight_shapes
 from rubert_jax.progress import log
 from rubert_jax.runs.folder import RunFolder
+from rubert_jax.training.mesh import make_mesh, state_sharding
 from rubert_jax.training.shelf import Shelf
 
 
@@ -40,7 +41,7 @@ def load_checkpoint(run: RunFolder, step: int | None = None) -> tuple[Model, int
     step = chosen if step is None else step
     if step not in steps:
         raise RubertError(f"{run.path} has no checkpoint of step {step}; it has {', '.join(map(str, steps))}")
-    here = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
+    here = state_sharding(make_mesh(jax.local_devices()[:1]), (), split=False)
     like = {
         name: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=here) for name, x in weight_shapes(arch).items()
     }
