@@ -18,6 +18,8 @@ if TYPE_CHECKING:
         predict,
         predict_file,
         prepare,
+        report,
+        reproduce,
         run,
     )
 
@@ -35,6 +37,8 @@ __all__ = [
     "predict",
     "predict_file",
     "prepare",
+    "report",
+    "reproduce",
     "run",
 ]
 

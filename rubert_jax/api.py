@@ -14,19 +14,23 @@ from rubert_jax.config.finetuning import FinetuneConfig
 from rubert_jax.config.loading import load_config
 from rubert_jax.config.schema import Config
 from rubert_jax.config.source import Source
-from rubert_jax.config.training import Precision
+from rubert_jax.config.training import ENGLISH_BERT, Precision
 from rubert_jax.errors import RubertError
 
 if TYPE_CHECKING:
     from rubert_jax.downstream.classifier import Prediction
     from rubert_jax.downstream.fill_mask import Guess
-    from rubert_jax.downstream.scores import Report
+    from rubert_jax.downstream.scores import Report as ClassifierReport
     from rubert_jax.evaluation.heldout import Scores
     from rubert_jax.pipeline import RunResult
     from rubert_jax.planning import Plan
+    from rubert_jax.reporting.writing import Report
 
 PathLike = str | os.PathLike[str]
 Overrides = Mapping[str, Any] | None
+Texts = PathLike | Source | Sequence[PathLike | Source]
+
+PAPER_RUNS = ("paper-monolingual", "paper-multilingual", "paper-bilingual")
 
 
 def run(config: Config | PathLike, overrides: Overrides = None) -> RunResult:
@@ -49,28 +53,46 @@ def prepare(config: Config | PathLike, overrides: Overrides = None) -> str:
     return str(folder.path)
 
 
-def evaluate(model: PathLike, text: PathLike | Source | Sequence[PathLike | Source]) -> Scores:
+def evaluate(model: PathLike, text: Texts) -> Scores:
     """Scores of a run folder, an exported folder or a Hub name, over all of `text`."""
-    from rubert_jax.corpus.sources import check_source
-
-    texts = [text] if isinstance(text, str | os.PathLike | Source) else text
-    sources = [_source(each) for each in texts]
-    for source in sources:
-        check_source(source)
-    from rubert_jax.data.preparation import tokenize_sources
-    from rubert_jax.evaluation.heldout import score
+    sources = _checked_sources(text)
+    from rubert_jax.evaluation.heldout import score_sources
     from rubert_jax.runs.stored import load_model
     from rubert_jax.training import tuning
-    from rubert_jax.training.mesh import make_mesh
 
     tuning.tune_process()
-    loaded = load_model(model)
-    records, documents = tokenize_sources(sources, loaded.tokenizer)
-    return score(loaded, records, make_mesh(), tuning.choose_numerics(), documents)
+    return score_sources(load_model(model), sources)
+
+
+def report(
+    runs: Sequence[PathLike],
+    page: PathLike = "report.html",
+    *,
+    baseline: str = ENGLISH_BERT,
+    english: Texts = (),
+) -> Report:
+    """The paper's tables as Markdown, and an HTML page. `baseline` is scored beside the runs, untouched."""
+    sources = _checked_sources(english)
+    from rubert_jax.reporting.writing import write_report
+    from rubert_jax.training import tuning
+
+    tuning.tune_process()
+    return write_report([runs] if isinstance(runs, str | os.PathLike) else runs, page, baseline, sources)
+
+
+def reproduce(overrides: Overrides = None, *, english: Texts = ()) -> Report:
+    """The paper's three runs, each in a folder under `output`, and their report."""
+    settings, sources = dict(overrides or {}), _checked_sources(english)
+    root = storage.locate(settings.pop("output", "runs"))
+    configs = [load_config(name, settings | {"output": root / name}) for name in PAPER_RUNS]
+    for config in configs:
+        run(config)
+    folders, source = [config.output for config in configs], configs[-1].model.source
+    return report(folders, root / "report.html", baseline=source, english=sources)
 
 
 def export(run: PathLike, folder: PathLike, *, step: int | None = None) -> int:
-    """Write a run's checkpoint, by default the newest, into a new or empty folder. Returns its step."""
+    """Write a run's checkpoint, by default the best, into a new or empty folder. Returns its step."""
     target = storage.locate(folder)
     if storage.holds_files(target):
         raise RubertError(f"{target} is not empty, and an export never overwrites: choose another folder")
@@ -110,7 +132,7 @@ def finetune(
     learning_rate: float | None = None,
     seed: int = 0,
     precision: Precision = "auto",
-) -> Report:
+) -> ClassifierReport:
     """Train a text classifier, or resume it, and write it as a PyTorch folder. Returns its test scores."""
     from rubert_jax.downstream.folder import ClassifierFolder
     from rubert_jax.downstream.task import read_task
@@ -185,6 +207,17 @@ def plan(config: Config | PathLike, overrides: Overrides = None, *, tpu: str) ->
 
 def _source(file: PathLike | Source) -> Source:
     return file if isinstance(file, Source) else Source(path=os.fspath(file))
+
+
+def _checked_sources(texts: Texts) -> list[Source]:
+    from rubert_jax.corpus.sources import check_source
+
+    sources = [
+        _source(each) for each in ([texts] if isinstance(texts, str | os.PathLike | Source) else texts)
+    ]
+    for source in sources:
+        check_source(source)
+    return sources
 
 
 def _settings(config: Config | PathLike, overrides: Overrides) -> Config:

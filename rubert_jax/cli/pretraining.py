@@ -30,6 +30,12 @@ def _overrides(
 
 
 _with_overrides = click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...", callback=_overrides)
+_with_english = click.option(
+    "--english",
+    multiple=True,
+    metavar="FILE",
+    help="English text to score the baseline on, as the paper did.",
+)
 
 
 @commands.command()
@@ -76,11 +82,31 @@ def evaluate(model: str, text: tuple[str, ...], more_text: tuple[str, ...], as_j
 @commands.command()
 @click.argument("run")
 @click.argument("folder")
-@click.option("--step", type=int, help="Which checkpoint; by default the newest.")
+@click.option("--step", type=int, help="Which checkpoint; by default the best.")
 def export(run: str, folder: str, step: int | None) -> None:
     """Write a run's checkpoint as a PyTorch folder."""
     _stay_on_cpu()
     click.echo(f"PyTorch model of step {rubert_jax.export(run, folder, step=step)}: {folder}")
+
+
+@commands.command()
+@click.argument("runs", nargs=-1, required=True, metavar="RUN...")
+@click.option("--html", default="report.html", show_default=True, help="Where to write the page.")
+@click.option("--baseline", metavar="MODEL", help="Scored beside the runs; by default English BERT.")
+@_with_english
+def report(runs: tuple[str, ...], html: str, baseline: str | None, english: tuple[str, ...]) -> None:
+    """Compare runs: the paper's tables, and learning curves."""
+    _stay_on_cpu()
+    options = {"baseline": baseline} if baseline else {}
+    _print_report(*rubert_jax.report(runs, html, english=english, **options))
+
+
+@commands.command()
+@_with_overrides
+@_with_english
+def reproduce(overrides: dict[str, Any], english: tuple[str, ...]) -> None:
+    """Run the paper's three experiments, and report on them."""
+    _print_report(*rubert_jax.reproduce(overrides, english=english))
 
 
 @commands.command("fill-mask")
@@ -126,6 +152,11 @@ def transliterate(file: str | None, lexicons: tuple[str, ...], seed: int | None)
     from rubert_jax.corpus.transliteration import transliterate_file
 
     transliterate_file(file, sys.stdout.buffer, lexicons=lexicons, seed=seed)
+
+
+def _print_report(markdown: str, page: str) -> None:
+    click.echo(markdown)
+    click.echo(f"the same with pictures: {page}", err=True)
 
 
 def _print_scores(scores: Mapping[str, float]) -> None:

@@ -6,13 +6,15 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_
 
 from rubert_jax.config.section import Section
 
+ENGLISH_BERT = "google-bert/bert-base-uncased"
+
 Precision = Literal["auto", "bfloat16", "float32"]
 
 
 class ModelConfig(Section):
-    source: str = Field(default="google-bert/bert-base-uncased", min_length=1)  # a Hub name or a folder
+    source: str = Field(default=ENGLISH_BERT, min_length=1)  # a Hub name or a folder
     from_scratch: bool = False  # take only the source's sizes
-    transfer: Literal["reindex", "keep-index"] = "reindex"
+    transfer: Literal["reindex", "context", "keep-index"] = "reindex"
     dropout: float = Field(default=0.1, ge=0, le=0.9)
 
 

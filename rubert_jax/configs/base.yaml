@@ -7,6 +7,7 @@ corpus:
       checksum: sha256:82937843bfb27bd70f0f0c5914b25c46739f95adb4f17f91a80a7fbccff173bd
 model:
   source: google-bert/bert-base-uncased
+  transfer: context
 train:
   learning_rate: 2.0e-4
   embedding_rate_factor: 8

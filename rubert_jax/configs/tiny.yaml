@@ -4,6 +4,6 @@ model:
   source: google/bert_uncased_L-2_H-128_A-2
 train:
   learning_rate: 1.0e-3
-  embedding_rate_factor: 4
+  embedding_rate_factor: 2
   log_every: 50
   checkpoint_every: 1000

@@ -78,6 +78,7 @@ def finetune(config: FinetuneConfig, task: Task) -> Report:
 
     with contextlib.ExitStack() as stack:
         hosts.on_leader(lambda: stack.enter_context(claim(folder.path)))
+        hosts.require_shared(folder.path)
         if scores := hosts.on_leader(lambda: folder.begin(inputs, task.text_name)):
             log.info("%s is finished already", folder.path)
             return Report(**scores)

@@ -74,9 +74,11 @@ def _train(
             f"{folder.path} has an export but no checkpoint to go on from: choose another output"
         )
     else:
-        arch, weights, _ = hosts.together(lambda: starting_model(config.model, tokenizer, seed=config.seed))
+        arch, weights, _ = hosts.together(
+            lambda: starting_model(config.model, tokenizer, training, seed=config.seed)
+        )
         trainer = make_trainer(config, arch, mesh)
-        state, notes = trainer.start(weights), Notes()
+        state, notes = trainer.start(hosts.from_leader(weights)), Notes()
         del weights
         digest, rows = hosts.on_leader(lambda: source_digest(config.model)), validation_rows(config, arch)
 

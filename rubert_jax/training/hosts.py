@@ -43,8 +43,8 @@ def join_cluster() -> None:
         heartbeat_timeout_seconds=SECONDS_TO_MISS_A_HOST,
         shutdown_timeout_seconds=SECONDS_TO_MISS_A_HOST,
     )
-    if jax.process_count() > 1 and jax.default_backend() == "cpu":
-        # With JAX 0.12.1, CPU hosts hang in their first step once the cache has it.
+    if jax.process_count() > 1:
+        # Only host 0 writes to it, and with JAX 0.12.1 CPU hosts then hang in their next start's first step.
         jax.config.update("jax_enable_compilation_cache", False)
 
 
@@ -126,6 +126,11 @@ def together(work: Callable[[], Result], *, channel: str = "main") -> Result:
 
 def on_any_host(flag: bool) -> bool:
     return flag if jax.process_count() == 1 else bool(multihost_utils.process_allgather(np.array(flag)).any())
+
+
+def from_leader(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Hosts that compute the same arrays on different processors may round them differently."""
+    return arrays if jax.process_count() == 1 else multihost_utils.broadcast_one_to_all(arrays)
 
 
 def to_host(arrays: dict[str, jax.Array]) -> dict[str, np.ndarray]:
