@@ -100,8 +100,8 @@ def entries(case: Case, options: argparse.Namespace, on_cpu: bool) -> Iterator[E
             variants["PyTorch, not grouped"] = peer_work(steps) | {"compile": False}
         yield from (Entry(name, sys.executable, "hf_pytorch", work) for name, work in variants.items())
     if options.peers != "none" and options.flax_python and every_peer:
-        dtype = "float32" if on_cpu else "bfloat16"  # the faster in each place
-        yield Entry("Flax 4.57", options.flax_python, "hf_flax", best | {"dtype": dtype})
+        for dtype in ("float32", "bfloat16"):
+            yield Entry(f"Flax 4.57, {dtype}", options.flax_python, "hf_flax", best | {"dtype": dtype})
 
 
 def version(python: str, package: str) -> str:

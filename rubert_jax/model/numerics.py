@@ -59,7 +59,7 @@ class Numerics:
         *batch, k, m = a.shape
         if not self.on_cpu or (CPU_TAKES_TRANSPOSED_LEFT and (batch or m > b.shape[-1])):
             return self._product("...km,...kn->...mn", a, b)
-        if m > b.shape[-1] and not batch:
+        if min(m, k) > 2 * b.shape[-1] and not batch:  # the result is less to transpose than `a`
             return self.settle(self.at_b(b, a)).mT
         # jaxlib 0.10 has no bfloat16 kernel for a transposed left operand, and folds a plain transpose back
         # into the product. It leaves one of three axes alone.

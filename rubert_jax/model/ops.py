@@ -113,8 +113,9 @@ def _attention(
     query, key, value = (_per_head(nm, x) for x in (query, key, value))
     scores = nm.settle(nm.a_bt(query, key).reshape(shape) + mask_bias)
     weights = nm.settle(nm.round(jnp.exp(scores - nm.settle(scores.max(-1, keepdims=True)))))
-    inverse_sum = nm.settle(1 / weights.sum(-1, keepdims=True, dtype=jnp.float32))
-    kept, scale = _per_head(nm, dropout.unscaled(weights)), inverse_sum / (1 - dropout.rate)
+    inverse_sum = nm.settle(1 / nm.settle(weights.sum(-1, dtype=jnp.float32)))[..., None]
+    kept = _per_head(nm, dropout.unscaled(nm.settle(weights).astype(jnp.float32)))
+    scale = inverse_sum / (1 - dropout.rate)
     context = nm.a_b(kept, value).reshape(shape)
     return context * scale, (query, key, value, weights, kept, inverse_sum, scale, nm.stash(context))
 
@@ -125,7 +126,8 @@ def _attention_backward(
     query, key, value, weights, kept, inverse_sum, scale, context = saved
     shape = (*dy.shape[:2], -1, dy.shape[-1])
     dy = _per_head(nm, dy * scale)
-    row_term = nm.settle((dy.reshape(shape).astype(jnp.float32) * context).sum(-1))[..., None] * inverse_sum
+    row_term = nm.settle(dy.reshape(shape).astype(jnp.float32) * context).sum(-1, keepdims=True)
+    weights, row_term = nm.settle((weights, row_term * inverse_sum))
     through_kept = kept.astype(jnp.float32) * nm.a_bt(dy, value)
     dscores = _per_head(nm, through_kept.reshape(weights.shape) - weights * row_term)
     gradients = nm.a_b(dscores, key), nm.at_b(dscores, query), nm.at_b(kept, dy)

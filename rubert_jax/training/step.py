@@ -131,7 +131,9 @@ class Trainer:
 
         parts = jax.tree.map(lambda x: x.reshape(self.accumulation, -1, *x.shape[1:]), (batch, dropout))
         zeros = jax.tree.map(jnp.zeros_like, (weights, dict.fromkeys(counts, 0.0)))
-        return self._over_devices(lax.scan(add_part, zeros, parts)[0])
+        # On a CPU two passes run side by side, so that no core waits while the other ends an operation.
+        unroll = 2 if self.numerics.on_cpu and self.mesh.size == 1 else 1
+        return self._over_devices(lax.scan(add_part, zeros, parts, unroll=unroll)[0])
 
     def _over_devices(self, sums: tuple[Weights, Losses]) -> tuple[Weights, Losses]:
         return lax.psum(sums, AXIS) if self.mesh.size > 1 else sums  # XLA would copy them for nothing

@@ -17,7 +17,7 @@ from rubert_jax.model.numerics import Numerics
 from rubert_jax.model.weights import weight_shapes
 from rubert_jax.training.hardware import activation_bytes_per_row
 
-CPU_ACTIVATION_BYTES = 3e9
+CPU_ACTIVATION_BYTES = 1.5e9  # of one pass; two run at a time
 USABLE_MEMORY_SHARE = 0.75  # of an accelerator; the rest is for what the estimate misses
 CACHE_BYTES = 2 * 10**9
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8

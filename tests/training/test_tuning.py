@@ -22,7 +22,7 @@ def test_gpus_from_before_bfloat16_compute_in_float32():
     assert tuning.multiplies_bfloat16(SimpleNamespace(platform="tpu"))
 
 
-@pytest.mark.parametrize(("rows", "passes"), [(32, 1), (256, 8)])
+@pytest.mark.parametrize(("rows", "passes"), [(8, 1), (32, 2), (256, 16)])
 def test_on_a_cpu_a_large_batch_goes_in_passes(rows, passes):
     config, nm = load_config("base", {"train.batch_size": rows}), Numerics("bfloat16", on_cpu=True)
     assert tuning.choose_accumulation(config, Architecture(), nm, devices=1, memory=None) == passes
