@@ -33,8 +33,8 @@ def place_by_context(model: Model, sample: Sample, source_tokens: Collection[str
     left, _, right = linalg.svd((trust * vectors)[shared].T @ (rows[shared] - centre), full_matrices=False)
     radius = np.sqrt(np.square(rows[shared] - centre).sum(1).mean())
     placed = centre + KEPT_SHARE * (rows - centre) + vectors @ (radius * left @ right)
-    special = np.isin(tokens, list(SPECIAL_TOKENS.values()))[:, None]
-    return model._replace(weights=model.weights | {WORD_EMBEDDINGS: np.where(special, rows, placed)})
+    stays = (np.isin(tokens, list(SPECIAL_TOKENS.values())) | (shared & (counts == 0)))[:, None]
+    return model._replace(weights=model.weights | {WORD_EMBEDDINGS: np.where(stays, rows, placed)})
 
 
 def _unit(vectors: Float[np.ndarray, "vocab size"]) -> Float[np.ndarray, "vocab size"]:
