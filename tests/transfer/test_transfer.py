@@ -47,7 +47,9 @@ def test_the_papers_way_leaves_every_row_at_its_index(extra):
     assert (model.weights[WORD_EMBEDDINGS][:rows] == SOURCE.weights[WORD_EMBEDDINGS]).all()
 
 
-@pytest.mark.parametrize("spellings", ["bohat bahut bht bohttt", "waqt vakt wqt", "acha achha accha", "ek aik ik"])
+@pytest.mark.parametrize(
+    "spellings", ["bohat bahut bht bohttt", "waqt vakt wqt", "acha achha accha", "ek aik ik"]
+)
 def test_spellings_of_a_word_share_a_skeleton(spellings):
     assert len({skeleton(word) for word in spellings.split()}) == 1
     assert skeleton(spellings.split()[0]) != skeleton("nahi")
