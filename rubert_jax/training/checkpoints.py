@@ -185,7 +185,8 @@ def _mute_echoes() -> None:
             report(event)
 
     sys.unraisablehook = unless_echo
-    logging.getLogger("asyncio").addFilter(lambda record: "orbax" not in record.getMessage())
+    with_traceback = logging.Formatter().format
+    logging.getLogger("asyncio").addFilter(lambda record: "orbax" not in with_traceback(record))
 
 
 def _own_sums(parts: Parts) -> dict[str, list[UInt32[Array, ""]]]:

@@ -24,9 +24,11 @@ def files(folder):
 
 
 def flip_bytes(folder):
-    """All through the largest file, keeping its size."""
-    file = max((path for path in folder.rglob("*") if path.is_file()), key=lambda path: path.stat().st_size)
-    data = bytearray(file.read_bytes())
-    for place in range(100, len(data) - 100, 997):
-        data[place] ^= 1
-    file.write_bytes(data)
+    """All through the files of values, which Orbax fills in no fixed order. Their sizes stay."""
+    large = [path for path in folder.rglob("*") if path.name != "_METADATA" and path.stat().st_size > 20_000]
+    assert large
+    for file in large:
+        data = bytearray(file.read_bytes())
+        for place in range(100, len(data) - 100, 997):
+            data[place] ^= 1
+        file.write_bytes(data)
