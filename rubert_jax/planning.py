@@ -87,5 +87,7 @@ def _architecture(config: Config) -> Architecture:
     """With the largest vocabulary that the corpus could give."""
     arch, vocabulary = read_architecture(config.model.source), config.vocabulary
     size = len(read_own_vocabulary(vocabulary.file)) if vocabulary.file else vocabulary.size
+    if config.model.extends_vocabulary:
+        size += arch.vocab_size
     keeps_rows = config.model.transfer == "keep-index" and not config.model.from_scratch
     return arch.with_vocabulary(max(size, arch.vocab_size) if keeps_rows else size)

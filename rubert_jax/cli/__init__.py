@@ -59,6 +59,7 @@ def _show_only_our_messages() -> None:
 def commands() -> None:
     """Teach BERT Roman Urdu: raw text in, a PyTorch model out. Start with `rubert run quickstart`.
 
-    CONFIG is a YAML file or one of quickstart, tiny, base, pod, paper-bilingual, paper-multilingual,
-    paper-monolingual and tiny-paper. MODEL is a run folder, an exported folder or a Hub name.
+    CONFIG is a YAML file or one of quickstart, tiny, base, pod, tiny-bilingual, base-bilingual,
+    paper-bilingual, paper-multilingual, paper-monolingual and tiny-paper. MODEL is a run folder, an exported
+    folder or a Hub name.
     """

@@ -14,8 +14,12 @@ Precision = Literal["auto", "bfloat16", "float32"]
 class ModelConfig(Section):
     source: str = Field(default=ENGLISH_BERT, min_length=1)  # a Hub name or a folder
     from_scratch: bool = False  # take only the source's sizes
-    transfer: Literal["reindex", "context", "keep-index"] = "reindex"
+    transfer: Literal["reindex", "context", "extend", "keep-index"] = "reindex"
     dropout: float = Field(default=0.1, ge=0, le=0.9)
+
+    @property
+    def extends_vocabulary(self) -> bool:
+        return self.transfer == "extend" and not self.from_scratch
 
 
 class ExampleConfig(Section):
@@ -31,6 +35,7 @@ class TrainConfig(Section):
     accumulation: PositiveInt | None = None  # passes a step; by default the fewest that fit in memory
     learning_rate: PositiveFloat = 2e-4
     embedding_rate_factor: PositiveFloat = 1.0
+    embedding_epsilon: PositiveFloat = 1e-6  # Adam's
     warmup_share: float = Field(default=0.1, ge=0, le=1)
     weight_decay: NonNegativeFloat = 0.01
     bias_correction: bool = True

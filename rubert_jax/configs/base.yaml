@@ -1,5 +1,5 @@
-# English BERT-base, re-indexed to a Roman Urdu vocabulary, on one accelerator host.
-# docs/performance.md has its speed and docs/training.md its scores.
+# English BERT-base, given a Roman Urdu vocabulary, on one accelerator host.
+# docs/performance.md has its speed and docs/results.md its scores.
 corpus:
   sources:
     - name: FineWeb-2 urd_Latn  # 58M words, ODC-By

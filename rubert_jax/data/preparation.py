@@ -29,9 +29,18 @@ BERT_MAX_LENGTH = 512
 
 
 def prepare(
-    corpus: CorpusConfig, vocabulary: VocabularyConfig, folder: Path, *, seed: int, lowercase: bool
+    corpus: CorpusConfig,
+    vocabulary: VocabularyConfig,
+    folder: Path,
+    *,
+    seed: int,
+    lowercase: bool,
+    kept_tokens: Sequence[str] = (),
 ) -> None:
-    """Write corpus.json, tokenizer/ and dataset/ into an empty local folder."""
+    """Write corpus.json, tokenizer/ and dataset/ into an empty local folder.
+
+    `kept_tokens` come first in the vocabulary, so that they keep their ids.
+    """
     _check_settings(corpus)
     for source in corpus.sources:
         check_source(source)
@@ -50,6 +59,7 @@ def prepare(
             log.info("training the vocabulary")
             texts = (block.text for _, block in built.read_train("counting words"))
             tokens = train_vocabulary(texts, size=vocabulary.size, lowercase=lowercase)
+        tokens = list(dict.fromkeys([*kept_tokens, *tokens]))
         log.info("vocabulary: %s tokens", f"{len(tokens):,}")
         tokenizer = TextTokenizer(
             tokens, lowercase=lowercase, cleaning=corpus.cleaning, transliterate=corpus.transliterate

@@ -62,6 +62,12 @@ def read_tokenizer(source: str) -> TextTokenizer | None:
     return TextTokenizer.load(found[0].parent) if found else None
 
 
+def require_tokenizer(source: str) -> TextTokenizer:
+    if tokenizer := read_tokenizer(source):
+        return tokenizer
+    raise RubertError(f"{source} has no tokenizer: neither vocab.txt nor tokenizer.json is there")
+
+
 def find_weights(source: str) -> list[Path]:
     """One file, or the shards of one model."""
     file = next((file for name in WEIGHT_FILES if (file := find_file(source, name, WEIGHT_FILES))), None)

@@ -9,7 +9,7 @@ from safetensors import safe_open
 
 from rubert_jax.errors import RubertError, first_line
 from rubert_jax.model.architecture import Architecture
-from rubert_jax.model.hub import find_weights, read_architecture, read_tokenizer
+from rubert_jax.model.hub import find_weights, read_architecture, require_tokenizer
 from rubert_jax.model.names import torch_name
 from rubert_jax.model.weights import Model, Weights, fresh_weights, weight_shapes
 from rubert_jax.progress import log
@@ -21,9 +21,7 @@ _HEADS = {"masked-word": ("transform", "word_bias"), "next-sentence": ("pooler",
 def import_model(source: str, *, seed: int = 0, classifier: bool = False) -> Model:
     """`source` is a folder or a Hub name. `seed` draws any pretraining head that it lacks."""
     arch = read_architecture(source, classifier=classifier)
-    tokenizer = read_tokenizer(source)
-    if tokenizer is None:
-        raise RubertError(f"{source} has no tokenizer: neither vocab.txt nor tokenizer.json is there")
+    tokenizer = require_tokenizer(source)
     if len(tokenizer.tokens) > arch.vocab_size:
         raise RubertError(
             f"{source} has {len(tokenizer.tokens)} tokens but only {arch.vocab_size} embeddings"

@@ -23,7 +23,7 @@ def training_settings(config: Config) -> dict[str, Any]:
     """What the trained weights depend on, apart from the data set and the number of steps."""
     sections = {"model": config.model, "examples": config.examples, "train": config.train}
     settings = {f"{name}.{key}": value for name, section in sections.items() for key, value in section}
-    kept = (*SCHEDULE, "train.batch_size", "train.bias_correction")
+    kept = (*SCHEDULE, "train.batch_size", "train.bias_correction", "train.embedding_epsilon")
     return {key: value for key, value in settings.items() if key in kept or not key.startswith("train.")}
 
 

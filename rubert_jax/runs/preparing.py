@@ -1,16 +1,18 @@
 """The stages before training, when they are stale. This module does not load JAX."""
 
 import contextlib
+import hashlib
 import shutil
 from collections.abc import Iterator
 from typing import Any
 
 from rubert_jax import storage
 from rubert_jax.config.schema import Config
+from rubert_jax.config.training import ModelConfig
 from rubert_jax.data.preparation import describe_inputs, prepare
 from rubert_jax.data.tokenizer import TextTokenizer
 from rubert_jax.errors import RubertError
-from rubert_jax.model.hub import find_weights, read_architecture, read_tokenizer
+from rubert_jax.model.hub import find_weights, read_architecture, read_tokenizer, require_tokenizer
 from rubert_jax.progress import log
 from rubert_jax.runs.changes import changed, refuse_changes
 from rubert_jax.runs.folder import RunFolder
@@ -28,10 +30,10 @@ def prepare_folder(config: Config, folder: RunFolder, *, for_training: bool) -> 
     """Every input is checked before any long work. The caller holds the folder's lock."""
     stages = folder.stages()
     if folder.has_trained():  # so the source model is no longer needed, nor a network
-        lowercase = (stages.prepared_from or {}).get("lowercase", True)
+        inputs = {"lowercase": True} | (stages.prepared_from or {})
     else:
-        lowercase = _check_source(config, with_weights=for_training)
-    inputs: dict[str, Any] = {"seed": config.seed, "lowercase": lowercase}
+        inputs = _check_source(config, with_weights=for_training)
+    inputs |= {"seed": config.seed}
     inputs |= describe_inputs(config.corpus, config.vocabulary)  # it may download a source
     refuse_changes(folder, config, inputs)
 
@@ -43,7 +45,14 @@ def prepare_folder(config: Config, folder: RunFolder, *, for_training: bool) -> 
     else:
         folder.record(prepared=False)
         with storage.staged(folder.path) as scratch:
-            prepare(config.corpus, config.vocabulary, scratch, seed=config.seed, lowercase=lowercase)
+            prepare(
+                config.corpus,
+                config.vocabulary,
+                scratch,
+                seed=config.seed,
+                lowercase=inputs["lowercase"],
+                kept_tokens=_kept_tokens(config.model),
+            )
             if folder.has_trained() and (folder.path / "tokenizer").exists():
                 if TextTokenizer.load(scratch / "tokenizer").tokens != folder.tokenizer().tokens:
                     raise RubertError(
@@ -54,8 +63,8 @@ def prepare_folder(config: Config, folder: RunFolder, *, for_training: bool) -> 
     folder.write_config(config)
 
 
-def _check_source(config: Config, *, with_weights: bool) -> bool:
-    """Whether the source model is uncased."""
+def _check_source(config: Config, *, with_weights: bool) -> dict[str, Any]:
+    """What the vocabulary takes from the source model."""
     source, scratch = config.model.source, config.model.from_scratch
     arch = read_architecture(source)
     if config.examples.length > arch.max_position_embeddings:
@@ -63,7 +72,16 @@ def _check_source(config: Config, *, with_weights: bool) -> bool:
             f"examples.length={config.examples.length}, "
             f"but {source} has {arch.max_position_embeddings} positions"
         )
-    tokenizer = read_tokenizer(source)
+    tokenizer = read_tokenizer(source) if scratch else require_tokenizer(source)
     if with_weights and not scratch:
         find_weights(source)
-    return tokenizer.lowercase if tokenizer else True
+    return {
+        "lowercase": tokenizer.lowercase if tokenizer else True,
+        "kept_tokens": hashlib.sha256("\n".join(_kept_tokens(config.model)).encode()).hexdigest(),
+    }
+
+
+def _kept_tokens(config: ModelConfig) -> list[str]:
+    if not config.extends_vocabulary:
+        return []
+    return require_tokenizer(config.source).tokens

@@ -26,14 +26,13 @@ def make_optimizer(config: TrainConfig) -> optax.GradientTransformation:
     else:
         adam = _adam_without_bias_correction()
     return optax.chain(
+        # To Adam, a smaller gradient is the same as a larger epsilon.
+        _scale_embeddings(EPSILON / config.embedding_epsilon),
         adam,
         optax.add_decayed_weights(
             config.weight_decay, lambda ws: {name: w.ndim > 1 for name, w in ws.items()}
         ),
-        optax.masked(
-            optax.scale(config.embedding_rate_factor),
-            lambda ws: {name: name in (WORD_EMBEDDINGS, WORD_BIAS) for name in ws},
-        ),
+        _scale_embeddings(config.embedding_rate_factor),
         optax.scale_by_learning_rate(lambda step: learning_rate(config, step)),
     )
 
@@ -43,6 +42,12 @@ def clip(gradients: Weights) -> tuple[Weights, Float[Array, ""]]:
     norm = jnp.sqrt(sum(jnp.square(gradient).sum() for gradient in gradients.values()))
     factor = MAX_GRADIENT_NORM / jnp.maximum(norm, MAX_GRADIENT_NORM)
     return jax.tree.map(lambda gradient: gradient * factor, gradients), norm
+
+
+def _scale_embeddings(factor: float) -> optax.GradientTransformation:
+    return optax.masked(
+        optax.scale(factor), lambda ws: {name: name in (WORD_EMBEDDINGS, WORD_BIAS) for name in ws}
+    )
 
 
 def _adam_without_bias_correction() -> optax.GradientTransformation:

@@ -99,7 +99,7 @@ class Trainer:
         moments = optax.tree.set(
             optimizer.init(state.weights), count=state.step, mu=state.first_moments, nu=state.second_moments
         )
-        updates, (adam, *_) = optimizer.update(gradients, moments, state.weights)
+        updates, (_, adam, *_) = optimizer.update(gradients, moments, state.weights)
         tokens = (batch.tokens.segment_ids > 0).sum()
         report = StepReport(losses, tokens, norm, learning_rate(self.config, state.step))
         return TrainState(

@@ -19,8 +19,10 @@ HALF_TRUSTED = 16  # a token seen this often is placed half by its neighbours an
 KEPT_SHARE = 0.3  # of the re-indexed row
 
 
-def place_by_context(model: Model, sample: Sample, source_tokens: Collection[str]) -> Model:
-    """`model` has been re-indexed from a source with `source_tokens`."""
+def place_by_context(
+    model: Model, sample: Sample, source_tokens: Collection[str], *, only_new: bool = False
+) -> Model:
+    """`model` has been re-indexed from a source with `source_tokens`, whose rows `only_new` leaves alone."""
     tokens, rows = model.tokenizer.tokens, model.weights[WORD_EMBEDDINGS]
     counts = sample.counts(len(tokens))
     trust = (counts / (counts + HALF_TRUSTED)).astype(np.float32)[:, None]
@@ -33,7 +35,7 @@ def place_by_context(model: Model, sample: Sample, source_tokens: Collection[str
     left, _, right = linalg.svd((trust * vectors)[shared].T @ (rows[shared] - centre), full_matrices=False)
     radius = np.sqrt(np.square(rows[shared] - centre).sum(1).mean())
     placed = centre + KEPT_SHARE * (rows - centre) + vectors @ (radius * left @ right)
-    stays = (np.isin(tokens, list(SPECIAL_TOKENS.values())) | (shared & (counts == 0)))[:, None]
+    stays = (np.isin(tokens, list(SPECIAL_TOKENS.values())) | (shared & (only_new | (counts == 0))))[:, None]
     return model._replace(weights=model.weights | {WORD_EMBEDDINGS: np.where(stays, rows, placed)})
 
 

@@ -19,6 +19,7 @@ def starting_model(config: ModelConfig, tokenizer: TextTokenizer, training: Spli
     if config.transfer == "keep-index":
         return keep_index(source, tokenizer, seed=seed)
     model = reindex(source, tokenizer, seed=seed)
-    if config.transfer == "context":
-        return place_by_context(model, sample_text(training), set(source.tokenizer.tokens))
-    return model
+    if config.transfer == "reindex":
+        return model
+    shared = set(source.tokenizer.tokens)
+    return place_by_context(model, sample_text(training), shared, only_new=config.extends_vocabulary)

@@ -3,6 +3,7 @@ import optax
 import pytest
 
 from rubert_jax.config.loading import load_config
+from rubert_jax.model.weights import WORD_BIAS
 from rubert_jax.training.optimizer import clip, learning_rate, make_optimizer
 
 
@@ -33,3 +34,13 @@ def test_the_paper_configs_take_the_steps_of_googles_optimizer():
 def test_without_warm_up_the_first_step_is_at_the_full_rate():
     config = load_config("tiny", {"train.warmup_share": 0}).train
     assert learning_rate(config, np.int32(0)) == pytest.approx(config.learning_rate)
+
+
+def test_embeddings_have_a_rate_and_an_epsilon_of_their_own():
+    settings = {"train.warmup_share": 0, "train.learning_rate": 1, "train.embedding_rate_factor": 8}
+    optimizer = make_optimizer(load_config("base-bilingual", settings).train)
+    gradient = np.array([1e-6, 1e-4, 1e-1], np.float32)
+    gradients = {WORD_BIAS: gradient, "pooler.bias": gradient}
+    updates, _ = optimizer.update(gradients, optimizer.init(gradients), gradients)
+    np.testing.assert_allclose(updates[WORD_BIAS], -8 * gradient / (gradient + 1e-4), rtol=1e-4)
+    np.testing.assert_allclose(updates["pooler.bias"], -gradient / (gradient + 1e-6), rtol=1e-4)

@@ -1,13 +1,18 @@
 import numpy as np
 import pytest
 
+import rubert_jax
+from rubert_jax.config.loading import load_config
+from rubert_jax.data.dataset import open_split
 from rubert_jax.data.records import Record, Share, Split
 from rubert_jax.data.tokenizer import TextTokenizer
+from rubert_jax.model.exporting import export_model
 from rubert_jax.model.weights import WORD_BIAS, WORD_EMBEDDINGS
 from rubert_jax.transfer import contexts
 from rubert_jax.transfer.embeddings import keep_index, reindex
 from rubert_jax.transfer.placing import place_by_context
 from rubert_jax.transfer.spellings import skeleton
+from rubert_jax.transfer.start import starting_model
 from tests import small
 
 SOURCE = small.model()
@@ -75,6 +80,24 @@ def test_words_used_alike_start_alike_and_a_rare_spelling_starts_beside_the_comm
     for unseen in ("nahi", *SPECIALS):
         assert (row(model, unseen) == row(SOURCE, unseen)).all()
     assert model.weights[WORD_EMBEDDINGS].dtype == np.float32
+
+
+def test_extending_keeps_every_source_token_at_its_id_with_its_row(minute_config, tmp_path):
+    export_model(SOURCE, tmp_path / "source", card="")
+    settings = {"output": tmp_path / "run", "model.source": tmp_path / "source", "model.from_scratch": False}
+    rubert_jax.prepare(minute_config, settings)
+    replaced = TextTokenizer.load(tmp_path / "run/tokenizer").tokens
+
+    config = load_config(minute_config, settings | {"model.transfer": "extend"})
+    rubert_jax.prepare(config)  # the same folder, whose vocabulary is now stale
+    tokenizer, kept = TextTokenizer.load(tmp_path / "run/tokenizer"), len(SOURCE.tokenizer.tokens)
+    assert tokenizer.tokens[:kept] == SOURCE.tokenizer.tokens
+    assert sorted(tokenizer.tokens[kept:]) == sorted(set(replaced) - set(SOURCE.tokenizer.tokens))
+
+    model = starting_model(config.model, tokenizer, open_split(tmp_path / "run/dataset", "train"), seed=0)
+    for name in (WORD_EMBEDDINGS, WORD_BIAS):
+        assert (model.weights[name][:kept] == SOURCE.weights[name]).all()
+    assert (row(model, "aaj") != row(reindex(SOURCE, tokenizer, seed=0), "aaj")).all()
 
 
 def test_a_large_corpus_is_sampled_by_its_sources_weights(monkeypatch):

@@ -1,0 +1,7 @@
+# `base` that keeps its English: every source token stays, and Roman Urdu ones are added.
+# List some English text in corpus.sources too. docs/results.md has the scores.
+extends: base
+model:
+  transfer: extend
+train:
+  embedding_epsilon: 1.0e-4
