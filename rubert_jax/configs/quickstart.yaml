@@ -10,4 +10,3 @@ vocabulary:
   size: 4000
 train:
   steps: 600
-  learning_rate: 2.0e-3

@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 from rubert_jax.corpus.blocks import offsets_of
 from rubert_jax.data.packing import pack_sequences
@@ -47,10 +47,10 @@ class _Question(NamedTuple):
 
 def score_words(model: Model, documents: Iterable[Sequence[str]], predictor: Predictor) -> WordScores:
     """`documents` are lists of clean words."""
-    tokenizer, draw = model.tokenizer, random.Random(SEED)
+    tokenizer = model.tokenizer
     windows = [each[i : i + WINDOW_WORDS] for each in documents for i in range(0, len(each), WINDOW_WORDS)]
     words = [word for window in windows for word in window]
-    hidden = np.array([word.isalnum() and draw.random() < HIDDEN_SHARE for word in words])
+    hidden = choose_hidden(words)
     length = min(ROW_LENGTH, model.architecture.max_position_embeddings)
     questions = list(_questions(tokenizer, words, hidden, [len(window) for window in windows], length - 2))
     if not questions:
@@ -65,6 +65,11 @@ def score_words(model: Model, documents: Iterable[Sequence[str]], predictor: Pre
     scored = np.unique(asked[filled])
     characters = sum(len(words[word]) for word in scored)
     return WordScores(1 - len(missed) / len(scored), float(nats) / math.log(2) / characters, len(scored))
+
+
+def choose_hidden(words: Sequence[str]) -> Bool[np.ndarray, " words"]:
+    draw = random.Random(SEED)
+    return np.array([word.isalnum() and draw.random() < HIDDEN_SHARE for word in words])
 
 
 def sentences_of(records: Iterable[Record], tokenizer: TextTokenizer) -> list[list[str]]:
