@@ -1,4 +1,4 @@
-# `base-bilingual` from BERT-tiny: about a quarter of an hour on two CPU cores.
+# `base-bilingual` from BERT-tiny, for a CPU.
 extends: base-bilingual
 model:
   source: google/bert_uncased_L-2_H-128_A-2
