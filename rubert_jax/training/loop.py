@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -61,7 +62,11 @@ def train(
             checkpoints.annotate(start, notes.model_copy(update={"cost": cost}))
         return
     rows = own_rows(mesh, config.batch_size)
-    batch = to_devices(mesh, batch_at(start, rows), config.batch_size)
+
+    def load(step: int) -> Any:
+        return to_devices(mesh, batch_at(step, rows), config.batch_size)
+
+    batch = load(start)
     take_step = trainer.step.lower(state, batch).compile()
     chip = CHIPS.get(jax.local_devices()[0].device_kind)
     first_traced, last_traced = config.profile_steps if config.profile_steps and hosts.is_leader() else (0, 0)
@@ -71,13 +76,15 @@ def train(
         metrics = stack.enter_context(MetricsLog(folder, start))
         bar = stack.enter_context(Progress(desc="training", unit="steps", initial=start, total=config.steps))
         trace = stack.enter_context(contextlib.ExitStack())
+        loader = stack.enter_context(ThreadPoolExecutor(1, "batches"))  # on a CPU, the step blocks its caller
         window = _Window(notes.window, flops_per_step / (chip.flops * mesh.size) if chip else None)
         for step in range(start + 1, config.steps + 1):
             if max(first_traced, start + 1) == step <= last_traced:
                 trace.enter_context(metrics.tracing())
+            next_batch = loader.submit(load, step)
             state, report = take_step(state, batch)
             window.add(step, report)
-            batch = to_devices(mesh, batch_at(step, rows), config.batch_size)  # while the devices work
+            batch = next_batch.result()
             if step == min(last_traced, config.steps):
                 jax.block_until_ready(state)
                 trace.close()
