@@ -31,6 +31,7 @@ from rubert_jax.training.step import TrainState
 
 Parts = dict[str, Any]  # fields of a `TrainState`
 _NETWORK_TROUBLE = re.compile(r"(UNAVAILABLE|ABORTED|DEADLINE_EXCEEDED|UNAUTHENTICATED):")  # in TensorStore
+_FROM_ORBAX = re.compile("orbax|tensorstore|ocdbt|zarr", re.IGNORECASE)
 
 
 class Checkpoints(contextlib.AbstractContextManager):
@@ -186,7 +187,7 @@ def _mute_echoes() -> None:
 
     sys.unraisablehook = unless_echo
     with_traceback = logging.Formatter().format
-    logging.getLogger("asyncio").addFilter(lambda record: "orbax" not in with_traceback(record))
+    logging.getLogger("asyncio").addFilter(lambda record: not _FROM_ORBAX.search(with_traceback(record)))
 
 
 def _own_sums(parts: Parts) -> dict[str, list[UInt32[Array, ""]]]:
