@@ -3,6 +3,8 @@ import re
 import signal
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
 import jax
@@ -40,8 +42,15 @@ def test_ctrl_c_saves_and_exits_with_one_line(processes, stopped):
 
 def test_a_second_ctrl_c_does_not_save_and_the_handlers_are_put_back(run, stopped):
     before = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
+
+    def press_twice():
+        for _ in range(2):
+            time.sleep(1)  # Python takes two signals that come together for one
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        time.sleep(1)
+
     with pytest.raises(KeyboardInterrupt):
-        run(stopped, at={9: lambda: [signal.raise_signal(signal.SIGINT) for _ in range(2)]})
+        run(stopped, at={9: press_twice})
     assert saved(stopped) == ["4", "7", "8"]
     assert before == [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
 
