@@ -36,6 +36,8 @@ def watched(run, tmp_path_factory):
             patch.setattr(
                 jax, "device_get", lambda tree: fetches.append((step[0], copy.copy(tree))) or get(tree)
             )
+            # A guard holds in its own thread only, and batches are loaded in another.
+            patch.setattr(loop, "to_devices", jax.transfer_guard("disallow")(loop.to_devices))
             loop.train(*args, **options)
 
     def reached(number):
