@@ -34,16 +34,15 @@ def relocate(config: Config, *, upload: bool) -> tuple[Config, dict[str, Path]]:
         files.update({str(target / file.relative_to(base)): file for file in found})
         return str(target / local.relative_to(base))
 
-    settings = config.model_dump(mode="json")
-    corpus, vocabulary, model = settings["corpus"], settings["vocabulary"], settings["model"]
-    for number, source in enumerate(corpus["sources"]):
-        source["path"] = send(source["path"], f"corpus.sources.{number}")
-    for number, lexicon in enumerate(corpus["lexicons"]):
-        corpus["lexicons"][number] = send(lexicon, f"corpus.lexicons.{number}")
-    if vocabulary["file"]:
-        vocabulary["file"] = send(vocabulary["file"], "vocabulary.file")
-    if os.path.exists(model["source"]) or not HUB_NAME.fullmatch(model["source"]):
-        model["source"] = send(model["source"], "model.source")
+    settings = config.as_given()
+    for number, source in enumerate(config.corpus.sources):
+        settings["corpus"]["sources"][number]["path"] = send(source.path, f"corpus.sources.{number}")
+    for number, lexicon in enumerate(config.corpus.lexicons):
+        settings["corpus"]["lexicons"][number] = send(lexicon, f"corpus.lexicons.{number}")
+    if config.vocabulary.file:
+        settings["vocabulary"]["file"] = send(config.vocabulary.file, "vocabulary.file")
+    if os.path.exists(config.model.source) or not HUB_NAME.fullmatch(config.model.source):
+        settings.setdefault("model", {})["source"] = send(config.model.source, "model.source")
     return Config.model_validate(settings), files
 
 

@@ -34,7 +34,7 @@ class Job:
         """Settings and secrets travel as private files, so no shell or process list ever sees them."""
         request = {"name": self.name, "fingerprint": self.fingerprint, "extra": self.extra, "logs": self.logs}
         texts = {
-            "config.yaml": yaml.safe_dump(self.config.model_dump(mode="json")),
+            "config.yaml": yaml.safe_dump(self.config.as_given()),
             "request.json": json.dumps(request),
             "secrets.json": json.dumps(self.secrets),
         }

@@ -17,6 +17,7 @@ from rubert_jax.model.weights import Model
 from rubert_jax.progress import log
 from rubert_jax.runs.changes import changed, training_settings
 from rubert_jax.runs.finishing import finish, is_finished
+from rubert_jax.runs.fitting import with_choices
 from rubert_jax.runs.folder import RunFolder
 from rubert_jax.runs.preparing import claimed, prepare_folder
 from rubert_jax.runs.pretraining import pretrain
@@ -45,7 +46,8 @@ def run(config: Config) -> RunResult:
     with contextlib.ExitStack() as stack:
         hosts.on_leader(lambda: stack.enter_context(claimed(folder)))
         hosts.require_shared(folder.path)
-        hosts.on_leader(lambda: prepare_folder(config, folder, for_training=True))
+        chosen = hosts.on_leader(lambda: prepare_folder(config, folder, for_training=True))
+        config = with_choices(config, chosen)
         if hosts.on_leader(lambda: is_finished(folder, config.train)):
             log.info("training, scores and export are current")
         else:

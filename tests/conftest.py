@@ -38,7 +38,7 @@ def minute_config(tmp_path_factory):
     config = {
         "corpus": {"sources": ["sample:"]},
         "vocabulary": {"size": 400},
-        "model": {"source": str(folder), "from_scratch": True},
+        "model": {"source": str(folder), "from_scratch": True, "dropout": 0.1},
         "examples": {"length": 32},
         "train": {"steps": 12, "batch_size": 8, "learning_rate": 3e-3, "log_every": 2, "checkpoint_every": 4},
     }

@@ -19,6 +19,10 @@ class Config(Section):
     examples: ExampleConfig = ExampleConfig()
     train: TrainConfig = TrainConfig()
 
+    def as_given(self) -> dict[str, Any]:
+        """Plain data that leaves out what nobody set, since some of that will follow the corpus."""
+        return self.model_dump(mode="json", exclude_unset=True)
+
     def for_the_record(self) -> dict[str, Any]:
         """Plain data, without the credentials that a source's URL may hold."""
         settings = self.model_dump(mode="json")

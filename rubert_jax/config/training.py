@@ -15,7 +15,7 @@ class ModelConfig(Section):
     source: str = Field(default=ENGLISH_BERT, min_length=1)  # a Hub name or a folder
     from_scratch: bool = False  # take only the source's sizes
     transfer: Literal["reindex", "context", "extend", "keep-index"] = "reindex"
-    dropout: float = Field(default=0.1, ge=0, le=0.9)
+    dropout: float = Field(default=0.1, ge=0, le=0.9)  # if not given, none in a short run: runs/fitting.py
 
     @property
     def extends_vocabulary(self) -> bool:
@@ -30,7 +30,7 @@ class ExampleConfig(Section):
 
 
 class TrainConfig(Section):
-    steps: PositiveInt = 10_000
+    steps: PositiveInt = 10_000  # if not given, fewer on a small corpus: runs/fitting.py
     batch_size: PositiveInt = 32  # rows, over all devices
     accumulation: PositiveInt | None = None  # passes a step; by default the fewest that fit in memory
     learning_rate: PositiveFloat = 2e-4

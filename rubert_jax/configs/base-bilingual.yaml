@@ -4,4 +4,5 @@ extends: base
 model:
   transfer: extend
 train:
+  embedding_rate_factor: 8
   embedding_epsilon: 1.0e-4

@@ -8,6 +8,9 @@ corpus:
 model:
   source: google-bert/bert-base-uncased
   transfer: context
+examples:
+  mask_rate: 0.25
 train:
   learning_rate: 2.0e-4
-  embedding_rate_factor: 8
+  embedding_rate_factor: 4
+  warmup_share: 0.05

@@ -5,6 +5,5 @@ extends: base
 train:
   batch_size: 1024
   learning_rate: 4.0e-4
-  embedding_rate_factor: 4
   checkpoint_every: 1000
   log_every: 20

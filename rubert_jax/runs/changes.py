@@ -46,8 +46,7 @@ def changed(before: Mapping[str, Any] | None, now: Mapping[str, Any]) -> list[st
 def refuse_changes(folder: RunFolder, config: Config, inputs: Mapping[str, Any]) -> None:
     if not folder.has_trained():
         return
-    stages = folder.stages()
-    done = max([*folder.saved_steps(), stages.finished_at or 0])
+    stages, done = folder.stages(), folder.steps_taken()
     keys = changed(stages.prepared_from, inputs) + changed(stages.trained_with, training_settings(config))
     if stages.source_digest and (digest := source_digest(config.model)):  # by content, not by place
         keys = [key for key in keys if key != "model.source"]
@@ -57,7 +56,10 @@ def refuse_changes(folder: RunFolder, config: Config, inputs: Mapping[str, Any])
         keys = [key for key in keys if key not in SCHEDULE]
     advice = "choose another output, or delete that folder to start again"
     if keys:
-        raise RubertError(f"{', '.join(keys)} changed since {folder.path} was trained: {advice}")
+        raise RubertError(
+            f"{', '.join(keys)} changed since {folder.path} was trained: {advice}. "
+            "Its config.yaml, given as CONFIG, has the earlier settings"
+        )
     if config.train.steps < done:
         raise RubertError(
             f"train.steps={config.train.steps}, but {folder.path} is already at step {done}: {advice}"

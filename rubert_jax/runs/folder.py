@@ -83,6 +83,9 @@ class RunFolder:
     def saved_steps(self) -> list[int]:
         return Shelf(self.checkpoints).steps()
 
+    def steps_taken(self) -> int:
+        return max([*self.saved_steps(), self.stages().finished_at or 0])
+
     def chosen_step(self) -> int | None:
         """The checkpoint that stands for the run: the best, unless train.export says "last"."""
         return next(iter(Shelf(self.checkpoints).ranked(best_first=self.stages().exports_best)), None)

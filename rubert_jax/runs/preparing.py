@@ -8,13 +8,13 @@ from typing import Any
 
 from rubert_jax import storage
 from rubert_jax.config.schema import Config
-from rubert_jax.config.training import ModelConfig
 from rubert_jax.data.preparation import describe_inputs, prepare
 from rubert_jax.data.tokenizer import TextTokenizer
 from rubert_jax.errors import RubertError
 from rubert_jax.model.hub import find_weights, read_architecture, read_tokenizer, require_tokenizer
 from rubert_jax.progress import log
 from rubert_jax.runs.changes import changed, refuse_changes
+from rubert_jax.runs.fitting import Choices, choose, with_choices
 from rubert_jax.runs.folder import RunFolder
 from rubert_jax.runs.lock import claim
 
@@ -26,16 +26,16 @@ def claimed(folder: RunFolder) -> Iterator[None]:
         yield
 
 
-def prepare_folder(config: Config, folder: RunFolder, *, for_training: bool) -> None:
+def prepare_folder(config: Config, folder: RunFolder, *, for_training: bool) -> Choices:
     """Every input is checked before any long work. The caller holds the folder's lock."""
-    stages = folder.stages()
+    stages, model = folder.stages(), config.model
     if folder.has_trained():  # so the source model is no longer needed, nor a network
         inputs = {"lowercase": True} | (stages.prepared_from or {})
     else:
         inputs = _check_source(config, with_weights=for_training)
     inputs |= {"seed": config.seed}
     inputs |= describe_inputs(config.corpus, config.vocabulary)  # it may download a source
-    refuse_changes(folder, config, inputs)
+    refuse_changes(folder, with_choices(config, choose(config, folder)), inputs)
 
     whole = stages.prepared and all(
         (folder.path / name).exists() for name in ("dataset", "tokenizer", "corpus.json")
@@ -51,7 +51,7 @@ def prepare_folder(config: Config, folder: RunFolder, *, for_training: bool) -> 
                 scratch,
                 seed=config.seed,
                 lowercase=inputs["lowercase"],
-                kept_tokens=_kept_tokens(config.model),
+                kept_tokens=require_tokenizer(model.source).tokens if model.extends_vocabulary else [],
             )
             if folder.has_trained() and (folder.path / "tokenizer").exists():
                 if TextTokenizer.load(scratch / "tokenizer").tokens != folder.tokenizer().tokens:
@@ -60,7 +60,9 @@ def prepare_folder(config: Config, folder: RunFolder, *, for_training: bool) -> 
                     )
                 shutil.rmtree(scratch / "tokenizer")  # the trained weights' own is never replaced
         folder.record(prepared=True, prepared_from=inputs)
-    folder.write_config(config)
+    chosen = choose(config, folder)
+    folder.write_config(with_choices(config, chosen))
+    return chosen
 
 
 def _check_source(config: Config, *, with_weights: bool) -> dict[str, Any]:
@@ -75,13 +77,8 @@ def _check_source(config: Config, *, with_weights: bool) -> dict[str, Any]:
     tokenizer = read_tokenizer(source) if scratch else require_tokenizer(source)
     if with_weights and not scratch:
         find_weights(source)
+    kept = tokenizer.tokens if tokenizer and config.model.extends_vocabulary else []
     return {
         "lowercase": tokenizer.lowercase if tokenizer else True,
-        "kept_tokens": hashlib.sha256("\n".join(_kept_tokens(config.model)).encode()).hexdigest(),
+        "kept_tokens": hashlib.sha256("\n".join(kept).encode()).hexdigest(),
     }
-
-
-def _kept_tokens(config: ModelConfig) -> list[str]:
-    if not config.extends_vocabulary:
-        return []
-    return require_tokenizer(config.source).tokens

@@ -121,5 +121,5 @@ def _describe(trainer: Trainer, config: Config, mesh: Mesh) -> str:
     return (
         f"training on {mesh.size} x {mesh.devices[0].device_kind} in {trainer.numerics.dtype}: "
         f"{config.train.steps:,} steps of {config.train.batch_size:,} rows "
-        f"of {config.examples.length} tokens{passes}"
+        f"of {config.examples.length} tokens{passes}, with dropout {config.model.dropout:g}"
     )

@@ -34,6 +34,7 @@ def test_the_paper_configs_hold_the_papers_recipe():
             False,
             0.15,
         )
+        assert "steps" in train.model_fields_set and "dropout" in config.model.model_fields_set
         assert (config.model.transfer, config.model.dropout) == ("keep-index", 0.1)
         assert (config.vocabulary.size, config.corpus.cleaning, len(config.corpus.sources)) == (
             30522,

@@ -35,6 +35,7 @@ def test_the_bundle_holds_a_whole_config_and_every_file_that_it_names(write, tmp
         contents = {name: archive.extractfile(name).read() for name in archive.getnames()}
     (tmp_path / "sent.yaml").write_bytes(contents["config.yaml"])
     assert load_config(tmp_path / "sent.yaml") == config and config.train == load_config("pod").train
+    assert "steps" not in load_config(tmp_path / "sent.yaml").train.model_fields_set  # the corpus decides
     one, table, books, logs, *others = (source.path for source in config.corpus.sources)
     assert others == remote
     assert {name: text.decode() for name, text in contents.items() if name.startswith("inputs/")} == {
