@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         report,
         reproduce,
         run,
+        transliterate,
     )
 
 __all__ = [
@@ -40,6 +41,7 @@ __all__ = [
     "report",
     "reproduce",
     "run",
+    "transliterate",
 ]
 
 

@@ -122,8 +122,8 @@ def finetune(
     model: PathLike,
     *,
     train: PathLike | Source,
-    test: PathLike | Source,
     output: PathLike,
+    test: PathLike | Source | None = None,
     validation: PathLike | Source | None = None,
     text_column: str | int | None = None,
     label_column: str | int | None = None,
@@ -141,7 +141,7 @@ def finetune(
         config = FinetuneConfig(
             model=os.fspath(model),
             train=_source(train),
-            test=_source(test),
+            test=None if test is None else _source(test),
             validation=None if validation is None else _source(validation),
             output=os.fspath(output),
             text_column=text_column,
@@ -203,6 +203,13 @@ def plan(config: Config | PathLike, overrides: Overrides = None, *, tpu: str) ->
     from rubert_jax import planning
 
     return planning.plan(settings, tpu)
+
+
+def transliterate(text: str, *, lexicons: Sequence[str] = (), seed: int | None = None) -> str:
+    """Urdu script to Roman Urdu, line for line. With a `seed`, spellings vary as people's do."""
+    from rubert_jax.corpus.transliteration import Transliterator
+
+    return Transliterator.load(lexicons).transliterate(text, seed=seed)
 
 
 def _source(file: PathLike | Source) -> Source:

@@ -48,7 +48,7 @@ def _source(path: str, **options: Any) -> "Source":
 @commands.command()
 @click.argument("model")
 @click.option("--train", required=True, metavar="FILE", help="A table of texts and their labels.")
-@click.option("--test", required=True, metavar="FILE", help="The table to report on.")
+@click.option("--test", metavar="FILE", help="The table to report on; by default a part of --train.")
 @click.option("--output", required=True, metavar="FOLDER", help="Where the PyTorch model goes.")
 @click.option("--validation", metavar="FILE", help="Chooses the checkpoint; by default a part of --train.")
 @click.option("--label-column", metavar="COLUMN", help="A name, or a number from 0; by default it is found.")

@@ -14,8 +14,8 @@ class FinetuneConfig(Section):
 
     model: str = Field(min_length=1)
     train: Source
-    test: Source
-    validation: Source | None = None  # by default, a part of `train`
+    test: Source | None = None  # by default, a part of `train`
+    validation: Source | None = None  # likewise
     output: str = Field(min_length=1)
     text_column: Column = None
     label_column: Column = None

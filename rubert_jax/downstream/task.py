@@ -15,11 +15,8 @@ from rubert_jax.progress import log
 
 MAX_LABELS = 1000
 RARE_SHARE = 0.01  # of a commoner label's rows
-VALIDATION_SHARE, SMALL_TABLE_SHARE = 0.1, 0.2
-VALIDATION_ROWS = (
-    200,
-    5000,
-)  # a small table gives a larger share to near the first; none gives over the second
+HELD_SHARE, SMALL_TABLE_SHARE = 0.1, 0.2  # of a table, for validation or as the test
+HELD_ROWS = (200, 5000)  # a small table gives a larger share, to near the first; none gives over the second
 _URDU_SCRIPT = re.compile("[\u0621-\u064a\u0679-\u06d3]{2}")
 
 
@@ -38,7 +35,10 @@ def read_task(config: FinetuneConfig) -> Task:
     table = read_labelled(config.train, *columns)
     counts = _count_labels(table)
     train = _with_known_labels(table, counts)
-    test = _with_known_labels(read_labelled(config.test, *columns, like=table), counts)
+    if config.test:
+        test = _with_known_labels(read_labelled(config.test, *columns, like=table), counts)
+    else:
+        train, test = split_off(train, config.seed, table.name)
     if config.validation:
         validation = _with_known_labels(read_labelled(config.validation, *columns, like=table), counts)
         if sum(_repeats(test, validation)) > len(test) / 2:
@@ -48,11 +48,9 @@ def read_task(config: FinetuneConfig) -> Task:
             )
         _point_out(validation, _repeats(validation, train), config.validation.label)
     else:
-        train, validation = split_off_validation(train, config.seed)
-        if not validation:
-            raise RubertError(f"{table.name} has too few different texts to validate on: each label has one")
+        train, validation = split_off(train, config.seed, table.name)
     seen = _repeats(test, train + validation)
-    _point_out(test, seen, config.test.label)
+    _point_out(test, seen, (config.test or config.train).label)
     if (urdu := sum(bool(_URDU_SCRIPT.search(example.text)) for example in train)) > len(train) / 20:
         log.warning(
             "%s: %.0f%% of the texts hold Urdu script, which a classifier does not transliterate; "
@@ -63,17 +61,19 @@ def read_task(config: FinetuneConfig) -> Task:
     return Task(sorted(counts, key=_natural_order), train, validation, test, seen, table.text_name)
 
 
-def split_off_validation(examples: list[Example], seed: int) -> tuple[list[Example], list[Example]]:
+def split_off(examples: list[Example], seed: int, name: str) -> tuple[list[Example], list[Example]]:
     """A share of each label, which always keeps a text to train on. Copies of a text stay on one side."""
     keys = [_text_key(example.text) for example in examples]
     by_label = defaultdict(list)
     for key, example in dict(zip(keys, examples, strict=True)).items():
         by_label[example.label].append(key)
-    wanted = np.clip(VALIDATION_SHARE * len(examples), *VALIDATION_ROWS)
+    wanted = np.clip(HELD_SHARE * len(examples), *HELD_ROWS)
     share, rng, held = min(SMALL_TABLE_SHARE, wanted / len(examples)), np.random.default_rng(seed), set()
     for texts in by_label.values():
         count = min(math.ceil(share * len(texts)), len(texts) - 1)
         held |= {texts[index] for index in rng.permutation(len(texts))[:count]}
+    if not held:
+        raise RubertError(f"{name} has too few different texts to set some aside: each label has one left")
     pairs = list(zip(keys, examples, strict=True))
     return [each for key, each in pairs if key not in held], [each for key, each in pairs if key in held]
 

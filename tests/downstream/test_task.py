@@ -129,3 +129,12 @@ def test_sharfs_file_is_read_with_its_one_typo(task_of, data_folder, messages):
     task = task_of(data_folder / "raw" / "Roman Urdu DataSet.csv")
     assert task.labels == ["Negative", "Neutral", "Positive"]
     assert "'Neative' looks like a typo of 'Negative'" in messages.text
+
+
+def test_without_a_test_table_one_is_set_aside_that_shares_no_text(write_table, reviews):
+    rows = reviews(200, 0) * 2
+    task = read_task(FinetuneConfig(model="unused", output="unused", train=str(write_table(rows))))
+    assert sorted(pairs(task.train + task.validation + task.test)) == sorted(rows)
+    assert 80 <= len(task.test) <= 86
+    assert {example.label for example in task.test} == set(task.labels)
+    assert not any(task.seen)

@@ -6,6 +6,7 @@ import zipfile
 import openpyxl
 import pytest
 
+import rubert_jax
 from rubert_jax.corpus.transliteration import stream, transliterate_file
 from rubert_jax.errors import RubertError
 
@@ -22,6 +23,10 @@ def run(path, **options):
 def test_a_file_gives_what_its_whole_text_gives(built_in, save, monkeypatch, block_bytes):
     monkeypatch.setattr(stream, "BLOCK_BYTES", block_bytes)
     assert run(save("\ufeff" + TEXT), seed=1) == built_in.transliterate(TEXT, seed=1)
+
+
+def test_the_python_twin_gives_what_the_command_does(save):
+    assert rubert_jax.transliterate(TEXT, seed=1) == run(save(TEXT), seed=1)
 
 
 @pytest.mark.parametrize("path", [None, "-"])
