@@ -3,15 +3,19 @@
 import json
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from jaxtyping import Int
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
 from rubert_jax.config.corpus import Cleaning
-from rubert_jax.corpus.rules import RULES, for_oniguruma
+from rubert_jax.corpus.blocks import Sentences, offsets_of
+from rubert_jax.corpus.rules import RULES, Rule, for_oniguruma
 from rubert_jax.data.records import Alphabet
 from rubert_jax.data.vocabulary import (
     CONTINUATION,
@@ -22,7 +26,7 @@ from rubert_jax.data.vocabulary import (
 )
 from rubert_jax.errors import RubertError
 
-_WORDS_PER_CALL = 2000
+_WORDS_PER_PART, _PARTS_PER_CALL = 500, 32  # the tokenizer gives each part of a call to a core
 
 
 class TextTokenizer:
@@ -63,7 +67,7 @@ class TextTokenizer:
         elif (folder / "vocab.txt").exists():
             tokens = read_vocabulary(folder / "vocab.txt")
         else:
-            raise RubertError(f"{folder} has no tokenizer: neither vocab.txt nor tokenizer.json is there")
+            raise no_tokenizer(folder)
         check_special_tokens(tokens, folder)
         normalizer = saved.get("normalizer") or {}
         return cls(
@@ -95,22 +99,40 @@ class TextTokenizer:
 
     def encode(self, text: str) -> list[int]:
         """Raw text, as the exported tokenizer reads it, without [CLS] and [SEP]. "[MASK]" is the mask."""
-        return self.encode_texts([text])[0]
+        return self._for_raw_text.encode(text, add_special_tokens=False).ids
 
-    def encode_texts(self, texts: Sequence[str]) -> list[list[int]]:
-        return [each.ids for each in self._for_raw_text.encode_batch_fast(texts, add_special_tokens=False)]
+    def encode_texts(self, texts: Sequence[str]) -> list[Int[np.ndarray, " _"]]:
+        """`encode` for each. A text with nothing to clean is only its words, each tokenized once for all."""
+        lines = pa.array(texts, pa.string())
+        needs_rules = pc.match_substring_regex(lines, self._more_than_words)
+        plain = Sentences.split(lines.filter(pc.invert(needs_rules)))
+        tokens, lengths = plain.expand(*self.encode_words(plain.distinct.to_pylist()))
+        by_word = (tokens[start:end] for start, end in pairwise(offsets_of(lengths).tolist()))
+        others = lines.filter(needs_rules).to_pylist()
+        whole = iter(self._for_raw_text.encode_batch_fast(others, add_special_tokens=False) if others else ())
+        return [np.array(next(whole).ids, np.int32) if x else next(by_word) for x in needs_rules.to_pylist()]
 
     def encode_words(self, words: list[str]) -> tuple[Int[np.ndarray, "tokens"], Int[np.ndarray, "words"]]:
         """Words that are already clean, to their tokens and how many each has. "[SEP]" is just text."""
         ids: list[int] = []
-        counts = np.zeros(len(words), np.int32)
-        for start in range(0, len(words), _WORDS_PER_CALL):
-            some = words[start : start + _WORDS_PER_CALL]
-            # Unlike `encode`, `encode_batch` releases the GIL.
-            (encoding,) = self._for_clean_text.encode_batch([some], is_pretokenized=True)
-            ids += encoding.ids
-            counts[start : start + len(some)] = np.bincount(np.array(encoding.word_ids, int), None, len(some))
-        return np.array(ids, np.int32), counts
+        counts = [np.zeros(0, int)]
+        parts = [words[start : start + _WORDS_PER_PART] for start in range(0, len(words), _WORDS_PER_PART)]
+        for start in range(0, len(parts), _PARTS_PER_CALL):
+            some = parts[start : start + _PARTS_PER_CALL]
+            encodings = self._for_clean_text.encode_batch(some, is_pretokenized=True)
+            for part, encoding in zip(some, encodings, strict=True):
+                ids += encoding.ids
+                counts.append(np.bincount(np.array(encoding.word_ids, int), minlength=len(part)))
+        return np.array(ids, np.int32), np.concatenate(counts, dtype=np.int32)
+
+    @property
+    def _rules(self) -> tuple[Rule, ...]:
+        return RULES[self.cleaning] if self.cleaning else ()
+
+    @cached_property
+    def _more_than_words(self) -> str:
+        """Matches what a rule changes, the start of a special token, and the spaces that BERT deletes."""
+        return "|".join([r"[\[\v\f]", *(f"(?:{rule.pattern})" for rule in self._rules)])
 
     @cached_property
     def _for_clean_text(self) -> Tokenizer:
@@ -118,9 +140,8 @@ class TextTokenizer:
 
     @cached_property
     def _for_raw_text(self) -> Tokenizer:
-        rules = RULES[self.cleaning] if self.cleaning else ()
         tokenizer = self._build(
-            [normalizers.Replace(Regex(for_oniguruma(rule.pattern)), rule.replacement) for rule in rules]
+            [normalizers.Replace(Regex(for_oniguruma(pattern)), text) for pattern, text, _ in self._rules]
         )
         tokenizer.add_special_tokens(list(SPECIAL_TOKENS.values()))
         tokenizer.post_processor = processors.TemplateProcessing(
@@ -143,6 +164,10 @@ class TextTokenizer:
         tokenizer.normalizer = normalizers.Sequence([*cleaning, bert]) if cleaning else bert
         tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
         return tokenizer
+
+
+def no_tokenizer(where: str | Path) -> RubertError:
+    return RubertError(f"{where} has no tokenizer: neither vocab.txt nor tokenizer.json is there")
 
 
 def _read_json(path: Path) -> dict[str, Any]:

@@ -23,7 +23,7 @@ def encode(tokenizer: TextTokenizer, texts: Sequence[str]) -> Sequences:
     """Exactly as the exported tokenizer does it, so with its cleaning and without transliteration."""
     parts = (texts[start : start + TEXTS_PER_CALL] for start in range(0, len(texts), TEXTS_PER_CALL))
     encoded = (tokenizer.encode_texts([text[:MAX_CHARACTERS] for text in part]) for part in parts)
-    return [np.array(ids, np.int32) for part in encoded for ids in part]
+    return [ids for part in encoded for ids in part]
 
 
 def pack(sequences: Sequences, labels: Int[np.ndarray, " texts"], alphabet: Alphabet, length: int) -> Batch:

@@ -8,6 +8,7 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh
 
+from rubert_jax.corpus.blocks import map_in_threads
 from rubert_jax.data.rows import Batch, pad_rows, take_rows
 from rubert_jax.model.architecture import Architecture
 from rubert_jax.model.bert import Bert
@@ -36,15 +37,24 @@ class Predictor:
             return lax.all_gather(ask(bind(architecture, weights), batch, nm), AXIS, tiled=True)
 
         self._mesh = mesh
+        # Batches side by side keep a CPU's cores busy. Several devices must all take them in one order.
+        self._map: Callable = map_in_threads if nm.on_cpu and mesh.size == 1 else map
         self._predict = jax.jit(over_rows(predict, mesh), compiler_options=compiler_options(nm))
 
     def __call__(self, weights: Weights, rows: Batch) -> Any:
         mesh, (count, length) = self._mesh, rows.tokens.ids.shape
-        size = max(1, TOKENS_PER_DEVICE // length) * mesh.size
+        # One line from a pipe does not wait for a whole batch of padding.
+        size = mesh.size * (max(1, TOKENS_PER_DEVICE // length) if count > mesh.size else 1)
         rows, own = pad_rows(rows, -count % size), np.array(own_rows(mesh, size))
         weights = to_every_device(mesh, weights)
-        parts = [
-            jax.device_get(self._predict(weights, to_devices(mesh, take_rows(rows, start + own), size)))
-            for start in Progress(range(0, count, size), desc="evaluating", unit="batches")
-        ]
+
+        def predict(start: int) -> Any:
+            batch = take_rows(rows, start + own)  # a lone device takes NumPy's arrays quicker by itself
+            return jax.device_get(
+                self._predict(weights, to_devices(mesh, batch, size) if mesh.size > 1 else batch)
+            )
+
+        starts = range(0, count, size)
+        results = self._map(predict, starts)
+        parts = list(Progress(results, total=len(starts), desc="evaluating", unit="batches"))
         return jax.tree.map(lambda *arrays: np.concatenate(arrays)[:count], *parts)

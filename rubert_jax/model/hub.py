@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from rubert_jax.data.tokenizer import TextTokenizer
+from rubert_jax.data.tokenizer import TextTokenizer, no_tokenizer
 from rubert_jax.errors import RubertError, first_line
 from rubert_jax.model.architecture import Architecture, ClassifierArchitecture
 
@@ -65,7 +65,7 @@ def read_tokenizer(source: str) -> TextTokenizer | None:
 def require_tokenizer(source: str) -> TextTokenizer:
     if tokenizer := read_tokenizer(source):
         return tokenizer
-    raise RubertError(f"{source} has no tokenizer: neither vocab.txt nor tokenizer.json is there")
+    raise no_tokenizer(source)
 
 
 def find_weights(source: str) -> list[Path]:

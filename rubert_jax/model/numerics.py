@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Float32
+from jaxtyping import Array, Float, Float32, Int
 
 Tree = TypeVar("Tree")
 
@@ -78,6 +78,15 @@ class Numerics:
     def row_sums(self, x: Float32[Array, "m n"], weights: Float32[Array, " n"]) -> Float32[Array, "m 1"]:
         """For a reduction, the CPU backend would write `weights` out once for every row."""
         return (x @ weights if self.on_cpu else (x * weights).sum(-1))[:, None]
+
+    def row_argmax(self, x: Float32[Array, "m n"]) -> Int[Array, " m"]:
+        """The CPU backend vectorizes a maximum, but not one that carries its place along."""
+        if not self.on_cpu:
+            return x.argmax(-1)
+        x = self.settle(x)
+        is_largest = x == self.settle(x.max(-1, keepdims=True))
+        places = jnp.arange(x.shape[1], dtype=jnp.float32)  # exact up to 16 million
+        return -jnp.where(is_largest, -places, -jnp.inf).max(-1).astype(jnp.int32)
 
     def _product(self, equation: str, a: Array, b: Array) -> Array:
         precision = lax.Precision.HIGHEST if self.dtype == "float32" else None

@@ -37,4 +37,5 @@ def label_probabilities(model: Bert, batch: Batch, nm: Numerics) -> Float[Array,
 
 def _outcome(readout: Readout, labels: Int[Array, "rows slots"], nm: Numerics) -> Outcome:
     losses = ops.cross_entropy(nm, *readout, jnp.maximum(labels.ravel(), 0)).reshape(labels.shape)
-    return Outcome(jnp.where(labels != EMPTY, losses, 0), readout.logits(nm).argmax(-1).reshape(labels.shape))
+    guesses = nm.row_argmax(readout.logits(nm)).reshape(labels.shape)
+    return Outcome(jnp.where(labels != EMPTY, losses, 0), guesses)

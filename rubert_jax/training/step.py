@@ -99,12 +99,11 @@ class Trainer:
         moments = optax.tree.set(
             optimizer.init(state.weights), count=state.step, mu=state.first_moments, nu=state.second_moments
         )
-        updates, (_, adam, *_) = optimizer.update(gradients, moments, state.weights)
+        updates, moments = optimizer.update(gradients, moments, state.weights)
         tokens = (batch.tokens.segment_ids > 0).sum()
         report = StepReport(losses, tokens, norm, learning_rate(self.config, state.step))
-        return TrainState(
-            state.step + 1, optax.apply_updates(state.weights, updates), adam.mu, adam.nu
-        ), report
+        first, second = (optax.tree.get(moments, name) for name in ("mu", "nu"))
+        return TrainState(state.step + 1, optax.apply_updates(state.weights, updates), first, second), report
 
     def _device_gradients(
         self, shared: tuple[Weights, Int[Array, ""]], batch: Batch

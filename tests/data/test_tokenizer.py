@@ -61,6 +61,18 @@ def test_raw_text_gets_the_ids_that_training_would(kind, line):
     assert TOKENIZERS[kind].encode(line) == ids_in_training(line, TOKENIZERS[kind])
 
 
+_plain_lines = st.lists(st.sampled_from(["kya", "Hai", "é", "中", "!", "[MASK]", *" \t\r\x0c\x1c\0"])).map(
+    "".join
+)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@given(lines=st.lists(raw_lines | _plain_lines, max_size=6))
+def test_many_texts_get_the_ids_that_each_would_alone(kind, lines):
+    tokenizer = TOKENIZERS[kind]
+    assert [ids.tolist() for ids in tokenizer.encode_texts(lines)] == list(map(tokenizer.encode, lines))
+
+
 _LOAD_IN_TRANSFORMERS = """
 import json, sys
 sys.modules["torch"] = None  # not needed, and slow to import

@@ -50,3 +50,9 @@ def test_the_loss_holds_for_huge_logits_and_for_classes_that_a_bias_rules_out():
     bias, labels = np.float32([-1e4, 300, *[0] * 28]), np.arange(30)
     wanted = -jax.nn.log_softmax(x @ kernel.T + bias)[labels, labels]
     small.assert_close(ops.cross_entropy(Numerics(), x, kernel, bias, labels), wanted, 1e-6)
+
+
+@pytest.mark.parametrize("on_cpu", [False, True])
+def test_the_guess_is_the_first_largest(on_cpu):
+    logits = np.random.default_rng(0).integers(-9, 0, (50, 12)).astype(np.float32)
+    np.testing.assert_array_equal(Numerics(on_cpu=on_cpu).row_argmax(logits), logits.argmax(1))
