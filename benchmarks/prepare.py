@@ -22,7 +22,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rubert_jax.corpus.blocks import map_in_threads
+from rubert_jax.threads import map_in_threads
 
 WORDS_AT_ONCE = 1_000_000
 SNIPPET_WORDS = 3

@@ -21,6 +21,7 @@ from rubert_jax.config.loading import load_config, parse_overrides
 from rubert_jax.corpus.transliteration.lexicon import read_lexicon
 from rubert_jax.data.dataset import open_split
 from rubert_jax.data.preparation import tokenize_sources
+from rubert_jax.evaluation.heldout import score_sources
 from rubert_jax.evaluation.inference import Predictor
 from rubert_jax.evaluation.words import choose_hidden, score_words, sentences_of
 from rubert_jax.model.exporting import export_model
@@ -86,11 +87,11 @@ def respell(documents: list[list[str]], lexicon: Path) -> list[list[str]]:
 
 
 def score(run: Path, options: argparse.Namespace) -> list[float]:
-    scores = rubert_jax.evaluate(run, options.test)
+    model, sources = load_model(run), [rubert_jax.Source(path=str(options.test))]
+    scores = score_sources(model, sources)
     found = [getattr(scores, name) for name in COLUMNS]
     if options.spellings:
-        model = load_model(run)
-        documents = tokenize_sources([rubert_jax.Source(path=str(options.test))], model.tokenizer).documents
+        documents = tokenize_sources(sources, model.tokenizer).documents
         predictor = Predictor(model.architecture, make_mesh(), tuning.choose_numerics())
         found.append(score_words(model, respell(documents, options.spellings), predictor).word_accuracy)
     return found

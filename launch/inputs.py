@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rubert_jax.config.schema import Config
 from rubert_jax.errors import RubertError
+from rubert_jax.folders import files_below
 
 NOT_LOCAL = re.compile(r"(?!file:)[a-zA-Z][\w+.-]*://|tfds:|sample:$")
 HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
@@ -52,13 +53,3 @@ def _find(path: Path) -> tuple[Path, list[Path]]:
         return path.parent, files_below(path)
     base = Path(*takewhile(lambda part: not glob.has_magic(part), path.parts))
     return base, [file for match in glob.glob(str(path), recursive=True) for file in files_below(Path(match))]
-
-
-def files_below(path: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
-    """As the trainer reads a folder: through links but not in circles, and without hidden files."""
-    if not path.is_dir():
-        return [path] if path.is_file() else []
-    if path.resolve() in above:
-        return []
-    children = (child for child in sorted(path.iterdir()) if not child.name.startswith((".", "__pycache__")))
-    return [file for child in children for file in files_below(child, above | {path.resolve()})]

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import yaml
 
-from launch.inputs import files_below
 from rubert_jax.config.schema import Config
+from rubert_jax.folders import files_below
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 PACKAGE = ("pyproject.toml", "README.md", "LICENSE", "rubert_jax")  # as it is now, committed or not

@@ -20,7 +20,7 @@ def block(start):
 def test_comments_become_a_model_a_classifier_and_predictions_in_pytorch(tmp_path):
     lines = {name: (ROOT / f"rubert_jax/sample/{name}.txt").read_text() for name in ("chat", "news")}
     rows = [(text, label) for label in lines for text in lines[label].splitlines()[:200] if text]
-    for name, part in {"comments": rows, "train": rows[::2], "test": rows[1::2]}.items():
+    for name, part in {"comments": rows, "labelled": rows[::4] + rows[1::4] + rows[2::4]}.items():
         with (tmp_path / f"{name}.csv").open("w", newline="") as file:
             csv.writer(file).writerows([("text", "label"), *part])
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -28,7 +28,7 @@ def test_comments_become_a_model_a_classifier_and_predictions_in_pytorch(tmp_pat
 
     commands = block("rubert run").replace("output=runs/mine", "output=runs/mine train.steps=5")
     subprocess.run(["sh", "-ec", commands], cwd=tmp_path, env=environment, check=True)
-    with (tmp_path / "labelled.csv").open(newline="") as file:
+    with (tmp_path / "predictions.csv").open(newline="") as file:
         labelled = list(csv.DictReader(file))
     assert len(labelled) == len(rows)
     assert sum(row["prediction"] == row["label"] for row in labelled) > 0.7 * len(rows)

@@ -4,23 +4,13 @@ Whatever depends only on a word (its tokens, its letters, its language) is worke
 word and then gathered with NumPy. That is where preparation gets its speed.
 """
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Bool, Int, Shaped
-
-# Each thread holds a block, and more than this would only wait for the one that reads the files.
-MAX_THREADS = 4
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def offsets_of(lengths: Int[np.ndarray, "runs"]) -> Int[np.ndarray, "runs+1"]:
@@ -88,16 +78,3 @@ class Block(NamedTuple):
         lengths = sum_runs(keep, self.document_lengths)
         unvaried = self.unvaried.select(keep) if self.unvaried else None
         return Block(self.text.select(keep), unvaried, lengths[lengths > 0])
-
-
-def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, reading only a little ahead. Arrow, NumPy and tokenizers all release the GIL."""
-    threads = min(MAX_THREADS, os.cpu_count() or 1)
-    pending: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rubert_jax.config.corpus import CorpusConfig
-from rubert_jax.corpus.blocks import Block, map_in_threads
+from rubert_jax.corpus.blocks import Block
 from rubert_jax.corpus.cleaning import Cleaned, Cleaner
 from rubert_jax.corpus.copies import CopyFilter, Keys, keys_of
 from rubert_jax.corpus.heldout import MIN_DOCUMENTS, Lottery, Overlap
@@ -14,6 +14,7 @@ from rubert_jax.corpus.reading import Batch, log_layouts, read_batches
 from rubert_jax.corpus.report import Size, SourceReport, describe_losses, total_of
 from rubert_jax.errors import RubertError
 from rubert_jax.progress import Progress, log
+from rubert_jax.threads import map_in_threads
 
 
 class Shelved(NamedTuple):

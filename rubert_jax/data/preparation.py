@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from rubert_jax.config.corpus import CorpusConfig, VocabularyConfig
 from rubert_jax.config.source import Source
-from rubert_jax.corpus.blocks import Block, map_in_threads
+from rubert_jax.corpus.blocks import Block
 from rubert_jax.corpus.building import build_corpus
 from rubert_jax.corpus.cleaning import Cleaner, leave_as_is
 from rubert_jax.corpus.reading import Batch, log_layouts, read_batches
@@ -24,6 +24,7 @@ from rubert_jax.data.tokenizer import TextTokenizer
 from rubert_jax.data.vocabulary import read_own_vocabulary, train_vocabulary
 from rubert_jax.errors import RubertError
 from rubert_jax.progress import log
+from rubert_jax.threads import map_in_threads
 
 BERT_MAX_LENGTH = 512
 

@@ -9,15 +9,14 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Float
 
-from rubert_jax import storage
 from rubert_jax.config.training import Precision
 from rubert_jax.data.rows import EMPTY
 from rubert_jax.downstream.texts import ROW_LENGTH, Sequences, encode, pack
 from rubert_jax.evaluation.inference import Predictor
 from rubert_jax.model.architecture import ClassifierArchitecture
-from rubert_jax.model.importing import import_model
 from rubert_jax.model.numerics import Numerics
 from rubert_jax.model.weights import Model, Weights
+from rubert_jax.runs.stored import load_export
 from rubert_jax.training import tuning
 from rubert_jax.training.mesh import make_mesh, to_every_device
 from rubert_jax.training.objective import label_probabilities
@@ -42,11 +41,7 @@ class Classifier:
     def load(cls, name: str | os.PathLike[str], precision: Precision) -> "Classifier":
         """From a folder or a Hub name, onto this host's devices."""
         tuning.tune_process()
-        if storage.is_remote(storage.locate(name)):
-            with storage.on_disk(storage.locate(name)) as folder:
-                model = import_model(str(folder), classifier=True)
-        else:
-            model = import_model(os.fspath(name), classifier=True)
+        model = load_export(name, classifier=True)
         nm = tuning.choose_numerics(precision)
         if nm.on_cpu:
             tuning.keep_freed_memory()

@@ -8,13 +8,13 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh
 
-from rubert_jax.corpus.blocks import map_in_threads
 from rubert_jax.data.rows import Batch, pad_rows, take_rows
 from rubert_jax.model.architecture import Architecture
 from rubert_jax.model.bert import Bert
 from rubert_jax.model.numerics import Numerics
 from rubert_jax.model.weights import Weights, bind
 from rubert_jax.progress import Progress
+from rubert_jax.threads import map_in_threads
 from rubert_jax.training.mesh import AXIS, compiler_options, over_rows, own_rows, to_devices, to_every_device
 from rubert_jax.training.objective import outcomes
 

@@ -21,10 +21,15 @@ def load_model(name: str | os.PathLike[str]) -> Model:
         if not (run.stages().finished_at and run.export.exists()):
             return load_checkpoint(run)[0]
         name = run.export  # the same weights, and quicker to open
+    return load_export(name)
+
+
+def load_export(name: str | os.PathLike[str], *, classifier: bool = False) -> Model:
+    """A Hub name, or a folder on a disk or in a bucket."""
     if not storage.is_remote(storage.locate(name)):
-        return import_model(os.fspath(name))
+        return import_model(os.fspath(name), classifier=classifier)
     with storage.on_disk(storage.locate(name)) as folder:
-        return import_model(str(folder))
+        return import_model(str(folder), classifier=classifier)
 
 
 def load_checkpoint(run: RunFolder, step: int | None = None) -> tuple[Model, int]:

@@ -1,9 +1,12 @@
 import re
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
+from pydantic import TypeAdapter
 
 from rubert_jax.config.loading import SHIPPED, load_config, parse_overrides, setting_names
+from rubert_jax.config.schema import Config
 from rubert_jax.errors import RubertError
 
 
@@ -87,8 +90,12 @@ def test_a_wrong_file_is_named(text, message, tmp_path):
         load_config(tmp_path / "c.yaml")
 
 
-def test_the_manual_lists_every_setting_and_no_other():
+def test_the_manual_lists_every_setting_with_its_default_and_no_other():
     manual = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text()
-    listed = set(re.findall(r"^\| `([\w.]+)` \|", manual.partition("## Settings")[2], re.MULTILINE))
+    listed = dict(re.findall(r"^\| `([\w.]+)` \| (.+?) \|", manual.partition("## Settings")[2], re.MULTILINE))
     sections = {"corpus", "vocabulary", "model", "examples", "train"}
-    assert listed == {name for name in setting_names() if name not in sections and name.count(".") < 2}
+    assert set(listed) == {name for name in setting_names() if name not in sections and name.count(".") < 2}
+    for name, shown in listed.items():
+        default = attrgetter(name)(Config(output="runs/NAME"))
+        if default not in (None, ()):
+            assert TypeAdapter(type(default)).validate_python(re.sub("[`,]", "", shown)) == default, name

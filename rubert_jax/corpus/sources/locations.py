@@ -11,6 +11,7 @@ from etils import epath
 from rubert_jax.config.source import Source, without_secrets
 from rubert_jax.corpus.sources.files import File, matching, split_glob, stored_file, worth_reading
 from rubert_jax.errors import RubertError
+from rubert_jax.folders import files_below
 
 SAMPLE = "sample:"
 _SAMPLE_FOLDER = Path(__file__).parents[2] / "sample"
@@ -94,19 +95,9 @@ def _list_local(path: str) -> tuple[dict[str, File], str]:
     tops = glob.glob(pattern, root_dir=folder or None, recursive=True) if pattern else [""]
     found = {}
     for top in tops:
-        for file in _files_below(Path(folder, top)):
+        for file in files_below(Path(folder, top)):
             found[file.relative_to(folder).as_posix()] = stored_file(str(file), file)
     return found, pattern
-
-
-def _files_below(path: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
-    """Follows links to folders, but not in circles. Unlike glob, it says so when a folder cannot be read."""
-    if not path.is_dir():
-        return [path] if path.is_file() else []
-    if (real := path.resolve()) in above:
-        return []
-    children = (child for child in path.iterdir() if not child.name.startswith("."))
-    return [file for child in children for file in _files_below(child, above | {real})]
 
 
 def _list_bucket(folder: str) -> dict[str, File]:

@@ -23,7 +23,7 @@ from rubert_jax.corpus.sources.table import (
     table_with_header,
 )
 from rubert_jax.corpus.sources.tweets import unwrap
-from rubert_jax.errors import RubertError
+from rubert_jax.errors import RubertError, first_line
 
 PARQUET_BATCH_ROWS = 256
 MAX_NOTES_ROWS = 10  # of a cover sheet
@@ -87,8 +87,9 @@ def _parsing(member: Member) -> Iterator[None]:
     except RubertError:
         raise
     except Exception as error:  # a damaged file can fail anywhere in its library, in any way
-        cause = str(error).partition("\n")[0]
-        raise RubertError(f"{member.name} is damaged or is not {member.format}: {cause}") from error
+        raise RubertError(
+            f"{member.name} is damaged or is not {member.format}: {first_line(error)}"
+        ) from error
 
 
 def _sheets(member: Member, source: Source) -> Iterator[Table]:

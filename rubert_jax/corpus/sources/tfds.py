@@ -12,7 +12,7 @@ from rubert_jax.corpus.sources.files import File, stored_file
 from rubert_jax.corpus.sources.limits import check_length
 from rubert_jax.corpus.sources.table import Table
 from rubert_jax.corpus.sources.table_formats import table_of_records
-from rubert_jax.errors import RubertError
+from rubert_jax.errors import RubertError, first_line
 from rubert_jax.progress import log
 
 _PREFIX = re.compile(r"tfds:(//)?")
@@ -87,9 +87,8 @@ def _prepared(source: Source) -> Any:
 
 def _failure(source: Source, error: Exception) -> RubertError:
     """A builder is any code at all: it may want a network, TensorFlow, Beam or a manual download."""
-    cause = str(error).strip().partition("\n")[0][:200]
     return RubertError(
-        f"TFDS cannot prepare {source.path} ({type(error).__name__}: {cause}); try `tfds build`"
+        f"TFDS cannot prepare {source.path} ({type(error).__name__}: {first_line(error)}); try `tfds build`"
     )
 
 
