@@ -83,9 +83,9 @@ def finetune(config: FinetuneConfig, task: Task) -> Report:
             log.info("%s is finished already", folder.path)
             return Report(**scores)
         log.info(
-            "%s labels, %s texts to train on and %s to choose the checkpoint; %.3g epochs in %s steps of "
-            "about %.0f texts, at a rate of %.2g",
-            *(f"{len(each):,}" for each in (task.labels, task.train, task.validation)),
+            "%s labels; %s texts to train on, %s to choose the checkpoint and %s to test; "
+            "%.3g epochs in %s steps of about %.0f texts, at a rate of %.2g",
+            *(f"{len(each):,}" for each in (task.labels, task.train, task.validation, task.test)),
             recipe.steps * recipe.rows / epochs.rows,
             f"{recipe.steps:,}",
             recipe.rows * len(task.train) / epochs.rows,
