@@ -42,10 +42,7 @@ class Classifier:
         """From a folder or a Hub name, onto this host's devices."""
         tuning.tune_process()
         model = load_export(name, classifier=True)
-        nm = tuning.choose_numerics(precision)
-        if nm.on_cpu:
-            tuning.keep_freed_memory()
-        mesh = make_mesh(jax.local_devices())
+        nm, mesh = tuning.choose_numerics(precision), make_mesh(jax.local_devices())
         return cls(model._replace(weights=to_every_device(mesh, model.weights)), mesh, nm)
 
     def __call__(self, texts: Sequence[str]) -> list[Prediction]:

@@ -9,7 +9,7 @@ from jax import lax
 from jax.sharding import Mesh
 
 from rubert_jax.data.rows import Batch, pad_rows, take_rows
-from rubert_jax.model.architecture import Architecture
+from rubert_jax.model.architecture import Architecture, ClassifierArchitecture
 from rubert_jax.model.bert import Bert
 from rubert_jax.model.numerics import Numerics
 from rubert_jax.model.weights import Weights, bind
@@ -17,8 +17,10 @@ from rubert_jax.progress import Progress
 from rubert_jax.threads import map_in_threads
 from rubert_jax.training.mesh import AXIS, compiler_options, over_rows, own_rows, to_devices, to_every_device
 from rubert_jax.training.objective import outcomes
+from rubert_jax.training.tuning import keep_freed_memory
 
 TOKENS_PER_DEVICE = 2048
+SMALL_WIDTH = 256
 
 
 class Predictor:
@@ -36,9 +38,15 @@ class Predictor:
         def predict(weights: Weights, batch: Batch) -> Any:
             return lax.all_gather(ask(bind(architecture, weights), batch, nm), AXIS, tiled=True)
 
+        if nm.on_cpu:
+            keep_freed_memory()
         self._mesh = mesh
-        # Batches side by side keep a CPU's cores busy. Several devices must all take them in one order.
-        self._map: Callable = map_in_threads if nm.on_cpu and mesh.size == 1 else map
+        # A small classifier's operations cannot fill a CPU's cores, so its batches run side by side. Large
+        # buffers would lose by it: glibc gives any thread but the first fresh pages for them.
+        is_small = (
+            isinstance(architecture, ClassifierArchitecture) and architecture.hidden_size <= SMALL_WIDTH
+        )
+        self._map: Callable = map_in_threads if is_small and nm.on_cpu and mesh.size == 1 else map
         self._predict = jax.jit(over_rows(predict, mesh), compiler_options=compiler_options(nm))
 
     def __call__(self, weights: Weights, rows: Batch) -> Any:
