@@ -1,7 +1,6 @@
 """Settings that follow the size of the corpus, where nobody gave them. docs/results.md has the trials."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 from rubert_jax.config.schema import Config
@@ -21,22 +20,21 @@ def choose(config: Config, folder: RunFolder) -> Choices:
     tokens = corpus["tokens"]["train"] if corpus else math.inf
     steps_per_pass = tokens / (train.batch_size * config.examples.length)
     chosen: Choices = {"model": {}, "train": {}}
+    steps = train.steps
     if "steps" not in train.model_fields_set:
-        steps = max(LEAST_STEPS, math.ceil(min(train.steps, MOST_PASSES * steps_per_pass)))
-        chosen["train"] = {
-            "steps": max(steps, folder.steps_taken()),
-            "checkpoint_every": train.checkpoint_every
-            if steps == train.steps
-            else min(train.checkpoint_every, math.ceil(steps / LEAST_CHECKPOINTS)),
-        }
+        enough = max(LEAST_STEPS, math.ceil(min(train.steps, MOST_PASSES * steps_per_pass)))
+        steps = chosen["train"]["steps"] = max(enough, folder.steps_taken())
+        if enough < train.steps:
+            interval = math.ceil(enough / LEAST_CHECKPOINTS)
+            chosen["train"]["checkpoint_every"] = min(train.checkpoint_every, interval)
     if "dropout" not in config.model.model_fields_set:
         if folder.has_trained() and (before := folder.stages().trained_with):
             chosen["model"]["dropout"] = before["model.dropout"]
-        elif chosen["train"].get("steps", train.steps) <= PASSES_WITHOUT_DROPOUT * steps_per_pass:
+        elif steps <= PASSES_WITHOUT_DROPOUT * steps_per_pass:
             chosen["model"]["dropout"] = 0.0
     return chosen
 
 
-def with_choices(config: Config, chosen: Mapping[str, Mapping[str, Any]]) -> Config:
+def with_choices(config: Config, chosen: Choices) -> Config:
     sections = {name: getattr(config, name).model_copy(update=values) for name, values in chosen.items()}
     return config.model_copy(update=sections)
