@@ -23,9 +23,9 @@ def run(options: Namespace) -> int:
     job = preflight.build_job(options)
     machines: OwnMachines | RentedSlice
     if options.tpu:
-        preflight.check_rental(shell, job, options.tpu)
-        tpu = _slice(shell, options)
-        machines = RentedSlice(tpu, preflight.build_request(options), job, options.poll_seconds)
+        request = preflight.build_request(options)
+        preflight.check_rental(shell, job, request.accelerator_type)
+        machines = RentedSlice(_slice(shell, options), request, job, options.poll_seconds)
     else:
         existing = _existing(shell, options, pretended_owner=None)
         hosts = _hosts(options, existing)

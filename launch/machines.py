@@ -65,7 +65,7 @@ class RentedSlice:
         self._owner = digest(
             [
                 job.fingerprint,
-                request.accelerator_type,
+                str(request.accelerator_type),
                 request.runtime_version,
                 request.flags,
                 request.watchdog,

@@ -12,8 +12,9 @@ from launch.inputs import relocate
 from launch.job import Job, digest
 from launch.messages import say
 from launch.shell import CommandError, Shell
-from launch.slices import RUNTIMES, SliceRequest, slice_size
+from launch.slices import RUNTIMES, SliceRequest
 from rubert_jax.config.loading import load_config, parse_overrides
+from rubert_jax.config.tpu import TpuType
 from rubert_jax.errors import RubertError
 
 # Every worker gets its own copy, while the slice is billing. At 20 Mbit/s this takes seven minutes.
@@ -79,13 +80,10 @@ def check_job(job: Job, workers: int, *, rented: bool) -> None:
         )
 
 
-def check_rental(shell: Shell, job: Job, accelerator_type: str) -> None:
-    chips, workers = slice_size(accelerator_type)
-    check_job(job, workers, rented=True)
-    if (rows := job.config.train.batch_size) % chips:
-        raise RubertError(
-            f"train.batch_size={rows} does not divide among the {chips} chips of {accelerator_type}"
-        )
+def check_rental(shell: Shell, job: Job, tpu: TpuType) -> None:
+    check_job(job, tpu.workers, rented=True)
+    if (rows := job.config.train.batch_size) % tpu.chips:
+        raise RubertError(f"train.batch_size={rows} does not divide among the {tpu.chips} chips of {tpu}")
     bucket = "/".join(job.config.output.split("/")[:3])
     try:
         shell.run(["gcloud", "storage", "ls", bucket])
@@ -94,14 +92,14 @@ def check_rental(shell: Shell, job: Job, accelerator_type: str) -> None:
 
 
 def build_request(options: Namespace) -> SliceRequest:
-    flags = []
+    tpu, flags = TpuType.parse(options.tpu), []
     for option in ("spot", "reserved", "internal_ips", "service_account", "network", "subnetwork"):
         flag, value = f"--{option.replace('_', '-')}", getattr(options, option)
         if value:
             flags.append(flag if value is True else f"{flag}={value}")
     return SliceRequest(
-        accelerator_type=options.tpu,
-        runtime_version=options.runtime_version or RUNTIMES[options.tpu.split("-")[0]],
+        accelerator_type=tpu,
+        runtime_version=options.runtime_version or RUNTIMES[tpu.generation],
         flags=tuple(flags),
         wait_seconds=math.ceil(options.wait_hours * 3600),
         watchdog=not options.no_watchdog,

@@ -1,7 +1,6 @@
 """One Cloud TPU slice: asking for it as a queued resource, reading its state and deleting it."""
 
 import json
-import re
 import secrets
 import shlex
 import tempfile
@@ -13,6 +12,7 @@ from typing import Any
 from launch.hosts import Host, SliceHost
 from launch.messages import say
 from launch.shell import CommandError, Shell
+from rubert_jax.config.tpu import TpuType
 from rubert_jax.errors import RubertError
 
 # The only proof that the launcher created a slice. Its value stands for the job and the request.
@@ -49,24 +49,13 @@ ABSENT = SliceState(Phase.GONE, "not found")
 
 @dataclass(frozen=True)
 class SliceRequest:
-    accelerator_type: str
+    accelerator_type: TpuType
     runtime_version: str
     flags: tuple[str, ...]
     wait_seconds: int
     watchdog: bool
     idle_seconds: int
     max_seconds: int
-
-
-def slice_size(accelerator_type: str) -> tuple[int, int]:
-    """Chips and workers. A v4 or v5p name counts cores. A VM has 4 chips, or up to 8 if alone."""
-    match = re.fullmatch(rf"({'|'.join(RUNTIMES)})-([1-9]\d*)", accelerator_type)
-    chips = int(match[2]) // (2 if match[1] in ("v4", "v5p") else 1) if match else 0
-    if not match or not chips:
-        raise RubertError(
-            f"unknown TPU type {accelerator_type!r}: use v4-N, v5litepod-N (v5e), v5p-N or v6e-N"
-        )
-    return chips, 1 if int(match[2]) <= 8 else chips // 4
 
 
 class Slice:
@@ -130,7 +119,7 @@ class Slice:
                 script.write_text(self._watchdog(request))
                 flags.append(f"--metadata-from-file=startup-script={script}")
             self.shell.run(self._command("queued-resources", "create", *flags, "--quiet"), timeout=900)
-        self.pretend_ready(slice_size(request.accelerator_type)[1], owner)
+        self.pretend_ready(request.accelerator_type.workers, owner)
 
     def delete(self, owner: str) -> None:
         """Deletes the slice only if, at this moment, it bears the launcher's label with this value."""

@@ -11,12 +11,9 @@ from launch.machines import OwnMachines, RentedSlice, Setback, SliceDeleted
 from launch.messages import say
 from launch.shell import CommandError, Shell
 from launch.workers import SAVE_SECONDS, Report, Workers, raise_first_error
-from rubert_jax.errors import RubertError
+from rubert_jax.errors import BAD_INPUT, BAD_USAGE, STOPPED, RubertError
 
-# The trainer's exit statuses. Any other, but 0, is a crash.
-FAULTS = (1, 2)
-STOPPED = 75
-
+FAULTS = (BAD_INPUT, BAD_USAGE)  # any other status, but 0 and STOPPED, is a crash
 START_TRIES = 3
 MAX_CRASHES = 3
 # Waits, counted in polls of 15 s by default.

@@ -1,4 +1,7 @@
-"""The one error that users are meant to see."""
+"""The one error that users are meant to see, and the command's exit statuses."""
+
+BAD_INPUT, BAD_USAGE = 1, 2  # another try would end the same way; click gives the second
+CRASHED, STOPPED = 70, 75  # another try resumes
 
 
 class RubertError(Exception):

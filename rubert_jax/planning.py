@@ -1,12 +1,12 @@
 """Whether a config lowers for a TPU slice, and estimates of its memory and time. It needs no TPU."""
 
-import re
 from typing import NamedTuple
 
 import jax
 from jax.sharding import AbstractMesh, AxisType, NamedSharding
 
 from rubert_jax.config.schema import Config
+from rubert_jax.config.tpu import TpuType
 from rubert_jax.data.batches import blank_batch
 from rubert_jax.data.vocabulary import read_own_vocabulary
 from rubert_jax.errors import RubertError
@@ -17,14 +17,7 @@ from rubert_jax.training import hardware, tuning
 from rubert_jax.training.mesh import AXIS, BY_ROW
 from rubert_jax.training.step import Trainer
 
-# A type's number counts chips, or the two cores of each.
-GENERATIONS = {
-    "v4": (hardware.V4, 2),
-    "v5litepod": (hardware.V5E, 1),
-    "v5e": (hardware.V5E, 1),
-    "v5p": (hardware.V5P, 2),
-    "v6e": (hardware.V6E, 1),
-}
+CHIPS = {"v4": hardware.V4, "v5litepod": hardware.V5E, "v5p": hardware.V5P, "v6e": hardware.V6E}
 MOST_CHIPS = 256
 ASSUMED_SHARE_OF_PEAK = 0.35
 
@@ -40,7 +33,10 @@ class Plan(NamedTuple):
 
 
 def plan(config: Config, tpu: str) -> Plan:
-    chip, chips = _parse_slice(tpu)
+    kind = TpuType.parse(tpu)
+    chip, chips = CHIPS[kind.generation], kind.chips
+    if chips > MOST_CHIPS:
+        raise RubertError(f"{tpu} has {chips:,} chips, and a plan can be made for up to {MOST_CHIPS}")
     rows = tuning.rows_per_device(config.train, chips)
     arch = _architecture(config)
     nm = Numerics("float32" if config.train.precision == "float32" else "bfloat16")
@@ -68,19 +64,6 @@ def lower_for_tpu(trainer: Trainer, config: Config) -> jax.export.Exported:
         blank_batch(config.examples, 1),
     )
     return jax.export.export(trainer.step, platforms=["tpu"])(trainer.abstract_state, batch)
-
-
-def _parse_slice(tpu: str) -> tuple[hardware.Chip, int]:
-    found = re.fullmatch(rf"({'|'.join(GENERATIONS)})-(\d+)", tpu.lower())
-    if not found:
-        raise RubertError(f"unknown TPU type {tpu}: write it like v4-32, v5litepod-16, v5p-8 or v6e-8")
-    chip, per_chip = GENERATIONS[found[1]]
-    chips, odd = divmod(int(found[2]), per_chip)
-    if odd or not 1 <= chips <= MOST_CHIPS or (chips % 4 and (chips, per_chip) != (1, 1)):
-        raise RubertError(
-            f"{tpu} is not a slice that can be planned: it needs a multiple of 4 chips, up to {MOST_CHIPS}"
-        )
-    return chip, chips
 
 
 def _architecture(config: Config) -> Architecture:

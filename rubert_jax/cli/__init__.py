@@ -8,10 +8,7 @@ import traceback
 import click
 
 from rubert_jax.cli import classifying, pretraining
-from rubert_jax.errors import RubertError, Stopped
-
-# A launcher retries after the last two, but not after the first.
-BAD_INPUT, CRASHED, STOPPED = 1, 70, 75
+from rubert_jax.errors import BAD_INPUT, CRASHED, STOPPED, RubertError, Stopped
 
 
 def main() -> None:
