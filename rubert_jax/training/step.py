@@ -128,7 +128,8 @@ class Trainer:
         def add_part(total: Any, part: tuple[Batch, Dropout]) -> tuple[Any, None]:
             return jax.tree.map(jnp.add, total, part_gradients(weights, *part)), None
 
-        parts = jax.tree.map(lambda x: x.reshape(self.accumulation, -1, *x.shape[1:]), (batch, dropout))
+        passes = (self.accumulation, rows // self.accumulation)
+        parts = jax.tree.map(lambda x: x.reshape(*passes, *x.shape[1:]), (batch, dropout))
         zeros = jax.tree.map(jnp.zeros_like, (weights, dict.fromkeys(counts, 0.0)))
         # On a CPU two passes run side by side, so that no core waits while the other ends an operation.
         unroll = 2 if self.numerics.on_cpu and self.mesh.size == 1 else 1

@@ -9,6 +9,7 @@ from safetensors.numpy import load_file
 import rubert_jax
 from rubert_jax import RubertError, Stopped
 from rubert_jax.downstream.texts import Epochs
+from rubert_jax.training import tuning
 
 RAW_TEXTS = [
     "Yeh phone ACHA hai!",
@@ -77,6 +78,16 @@ def test_interrupted_finetuning_resumes_to_the_same_model_whatever_the_test_file
     rubert_jax.finetune(**settings | {"test": write_table(reviews(9, 3))}, output=tmp_path)
     assert "resuming from step 7" in messages.text
     assert (tmp_path / "model.safetensors").read_bytes() == (finished[0] / "model.safetensors").read_bytes()
+
+
+def test_a_step_cut_into_passes_gives_the_same_model(settings, tmp_path, monkeypatch):
+    short = settings | {"epochs": 0.5, "batch_size": 64, "learning_rate": 1e-3}
+    rubert_jax.finetune(**short, output=tmp_path / "whole")
+    monkeypatch.setattr(tuning, "CPU_ACTIVATION_BYTES", 1)
+    rubert_jax.finetune(**short, output=tmp_path / "cut")
+    whole, cut = (load_file(tmp_path / name / "model.safetensors") for name in ("whole", "cut"))
+    for name, weight in whole.items():
+        assert cut[name] == pytest.approx(weight, abs=1e-5), name
 
 
 def test_finished_folder_is_never_overwritten(settings, finished, write_table, reviews, tmp_path):
