@@ -118,7 +118,7 @@ def train(
 def _not_finite(what: str, step: int) -> RubertError:
     return RubertError(
         f"{what} is not finite at step {step}; no checkpoint was saved from there on. "
-        "Lower train.learning_rate and run again"
+        "Lower the learning rate and run again"
     )
 
 

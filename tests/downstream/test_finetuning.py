@@ -3,13 +3,17 @@ import os
 import shutil
 import signal
 
+import jax
 import pytest
 from safetensors.numpy import load_file
 
 import rubert_jax
 from rubert_jax import RubertError, Stopped
+from rubert_jax.downstream import finetuning
 from rubert_jax.downstream.texts import Epochs
 from rubert_jax.training import tuning
+from rubert_jax.training.mesh import make_mesh
+from tests.runs.cluster import on_hosts
 
 RAW_TEXTS = [
     "Yeh phone ACHA hai!",
@@ -80,14 +84,32 @@ def test_interrupted_finetuning_resumes_to_the_same_model_whatever_the_test_file
     assert (tmp_path / "model.safetensors").read_bytes() == (finished[0] / "model.safetensors").read_bytes()
 
 
-def test_a_step_cut_into_passes_gives_the_same_model(settings, tmp_path, monkeypatch):
-    short = settings | {"epochs": 0.5, "batch_size": 64, "learning_rate": 1e-3}
-    rubert_jax.finetune(**short, output=tmp_path / "whole")
+@pytest.fixture(scope="module")
+def brief(settings, tmp_path_factory):
+    """Settings under which rounding has no time to grow, and the weights that they give."""
+    few_steps = settings | {"epochs": 0.5, "batch_size": 64, "learning_rate": 1e-3}
+    folder = tmp_path_factory.mktemp("brief")
+    rubert_jax.finetune(**few_steps, output=folder)
+    weights = load_file(folder / "model.safetensors")
+    return few_steps, {name: pytest.approx(weight, abs=1e-5) for name, weight in weights.items()}
+
+
+def test_a_step_cut_into_passes_gives_the_same_model(brief, tmp_path, monkeypatch):
+    settings, weights = brief
     monkeypatch.setattr(tuning, "CPU_ACTIVATION_BYTES", 1)
-    rubert_jax.finetune(**short, output=tmp_path / "cut")
-    whole, cut = (load_file(tmp_path / name / "model.safetensors") for name in ("whole", "cut"))
-    for name, weight in whole.items():
-        assert cut[name] == pytest.approx(weight, abs=1e-5), name
+    monkeypatch.setattr(finetuning, "make_mesh", lambda: make_mesh(jax.devices()[:1]))
+    rubert_jax.finetune(**settings, output=tmp_path)
+    assert load_file(tmp_path / "model.safetensors") == weights
+
+
+def test_two_hosts_give_the_same_model(brief, tmp_path):
+    settings, weights = brief
+    options = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items() if name != "model"]
+    leader, other = on_hosts([["finetune", settings["model"], *options, f"--output={tmp_path}"]] * 2)
+    assert (leader.returncode, other.returncode) == (0, 0)
+    assert "macro-F1" in leader.stdout
+    assert "macro-F1" not in other.stdout
+    assert load_file(tmp_path / "model.safetensors") == weights
 
 
 def test_finished_folder_is_never_overwritten(settings, finished, write_table, reviews, tmp_path):

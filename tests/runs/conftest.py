@@ -1,12 +1,6 @@
 import functools
-import os
 import shutil
 import signal
-import socket
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
 
 import jax
 import pytest
@@ -16,6 +10,7 @@ from rubert_jax import pipeline
 from rubert_jax.data.batches import Batches
 from rubert_jax.runs import pretraining
 from rubert_jax.training.mesh import make_mesh
+from tests.runs.cluster import on_hosts
 
 _same_trainer = functools.cache(pretraining.Trainer)  # so that runs with equal settings share a compiled step
 
@@ -86,39 +81,11 @@ def stopped(_stopped, tmp_path):
 
 @pytest.fixture(scope="session")
 def processes(minute_config):
-    """`rubert run` in real processes, one for each list of settings. `signals` is {host: (name, step)}."""
+    """`rubert run` in real processes, one for each list of settings."""
 
-    def processes(*settings, signals=None, devices=2, environment=None, through=()):
-        common = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
-        common |= {"JAX_NUM_CPU_DEVICES": str(devices), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            coordinator = f"127.0.0.1:{free.getsockname()[1]}"
-        started = []
-        try:
-            for host, own in enumerate(settings):
-                name, step = (signals or {}).get(host, ("none", -1))
-                command = [*through, sys.executable, Path(__file__).with_name("host.py"), name, str(step)]
-                command += ["run", minute_config, "train.precision=float32", *own]
-                cluster = {
-                    "RUBERT_COORDINATOR": coordinator,
-                    "RUBERT_PROCESS_COUNT": str(len(settings)),
-                    "RUBERT_PROCESS_ID": str(host),
-                }
-                variables = common | (environment or {}) | (cluster if len(settings) > 1 else {})
-                log = tempfile.TemporaryFile("w+")  # noqa: SIM115
-                started.append((subprocess.Popen(command, env=variables, stdout=log, stderr=log), log))
-            return [_ended(process, log) for process, log in started]
-        finally:
-            for process, log in started:
-                process.kill()
-                log.close()
+    def processes(*settings, **options):
+        return on_hosts(
+            [["run", minute_config, "train.precision=float32", *own] for own in settings], **options
+        )
 
     return processes
-
-
-def _ended(process, log):
-    status = process.wait(300)
-    log.seek(0)
-    said = log.read()
-    print(said)  # pytest shows it if the test fails
-    return subprocess.CompletedProcess(process.args, status, said)
