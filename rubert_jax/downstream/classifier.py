@@ -43,7 +43,11 @@ class Classifier:
         tuning.tune_process()
         model = load_export(name, classifier=True)
         nm, mesh = tuning.choose_numerics(precision), make_mesh(jax.local_devices())
-        return cls(model._replace(weights=to_every_device(mesh, model.weights)), mesh, nm)
+        rounded = {  # once, not in every batch
+            name: x.astype(nm.dtype, copy=False) if name.endswith(".kernel") else x
+            for name, x in model.weights.items()
+        }
+        return cls(model._replace(weights=to_every_device(mesh, rounded)), mesh, nm)
 
     def __call__(self, texts: Sequence[str]) -> list[Prediction]:
         found = self.probabilities(encode(self._tokenizer, texts))

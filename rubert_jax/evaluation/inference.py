@@ -20,7 +20,7 @@ from rubert_jax.training.objective import outcomes
 from rubert_jax.training.tuning import keep_freed_memory
 
 TOKENS_PER_DEVICE = 2048
-SMALL_WIDTH = 256
+STATES_PER_THREAD = 1024 * 768  # tokens times width
 
 
 class Predictor:
@@ -40,19 +40,19 @@ class Predictor:
 
         if nm.on_cpu:
             keep_freed_memory()
-        self._mesh = mesh
-        # A small classifier's operations cannot fill a CPU's cores, so its batches run side by side. Large
-        # buffers would lose by it: glibc gives any thread but the first fresh pages for them.
-        is_small = (
-            isinstance(architecture, ClassifierArchitecture) and architecture.hidden_size <= SMALL_WIDTH
-        )
-        self._map: Callable = map_in_threads if is_small and nm.on_cpu and mesh.size == 1 else map
+        self._mesh, self._tokens = mesh, TOKENS_PER_DEVICE
+        self._map: Callable = map
+        # With batches side by side, no core waits while another ends an operation. They must be small, and
+        # have no vocabulary's logits: glibc gives all threads but the first fresh pages for over 64 MB.
+        if isinstance(architecture, ClassifierArchitecture) and nm.on_cpu and mesh.size == 1:
+            self._map = map_in_threads
+            self._tokens = min(self._tokens, STATES_PER_THREAD // architecture.hidden_size)
         self._predict = jax.jit(over_rows(predict, mesh), compiler_options=compiler_options(nm))
 
     def __call__(self, weights: Weights, rows: Batch) -> Any:
         mesh, (count, length) = self._mesh, rows.tokens.ids.shape
         # One line from a pipe does not wait for a whole batch of padding.
-        size = mesh.size * (max(1, TOKENS_PER_DEVICE // length) if count > mesh.size else 1)
+        size = mesh.size * (max(1, self._tokens // length) if count > mesh.size else 1)
         rows, own = pad_rows(rows, -count % size), np.array(own_rows(mesh, size))
         weights = to_every_device(mesh, weights)
 
