@@ -18,7 +18,7 @@ from rubert_jax.training.mesh import make_mesh, to_devices
 
 def finetune(work: dict[str, Any]) -> None:
     tuning.tune_process()
-    arch, weights, tokenizer = import_model(work["folder"], classifier=True)
+    arch, weights, tokenizer = import_model(work["folder"], heads="classifier")
     sequences = encode(tokenizer, work["texts"])
     epochs = Epochs(sequences, np.array(work["labels"]), tokenizer.alphabet, row_length(sequences, arch), 0)
     rows = rows_per_step(work["batch_size"], texts=len(sequences), rows=epochs.rows)

@@ -41,7 +41,7 @@ class Classifier:
     def load(cls, name: str | os.PathLike[str], precision: Precision) -> "Classifier":
         """From a folder or a Hub name, onto this host's devices."""
         tuning.tune_process()
-        model = load_export(name, classifier=True)
+        model = load_export(name, heads="classifier")
         nm, mesh = tuning.choose_numerics(precision), make_mesh(jax.local_devices())
         rounded = {  # once, not in every batch
             name: x.astype(nm.dtype, copy=False) if name.endswith(".kernel") else x

@@ -72,7 +72,8 @@ def finetune(config: FinetuneConfig, task: Task) -> Report:
     if not hosts.is_leader():
         log.setLevel(logging.ERROR)
     mesh, folder = make_mesh(), ClassifierFolder(config.output)
-    model = with_classifier(hosts.together(lambda: load_model(config.model)), task.labels, config.seed)
+    model = hosts.together(lambda: load_model(config.model, heads="none"))
+    model = with_classifier(model, task.labels, config.seed)
     epochs, recipe = plan(config, task, model)
     inputs = _describe_inputs(task, model, recipe)
 

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from flax import serialization, traverse_util
@@ -14,12 +15,15 @@ from rubert_jax.model.names import torch_name
 from rubert_jax.model.weights import Model, Weights, fresh_weights, weight_shapes
 from rubert_jax.progress import log
 
+Heads = Literal["pretraining", "classifier", "none"]  # those that the caller will use
+
 # The parts that a BERT may have been saved without.
 _HEADS = {"masked-word": ("transform", "word_bias"), "next-sentence": ("pooler", "next_sentence")}
 
 
-def import_model(source: str, *, seed: int = 0, classifier: bool = False) -> Model:
+def import_model(source: str, *, seed: int = 0, heads: Heads = "pretraining") -> Model:
     """`source` is a folder or a Hub name. `seed` draws any pretraining head that it lacks."""
+    classifier = heads == "classifier"
     arch = read_architecture(source, classifier=classifier)
     tokenizer = require_tokenizer(source)
     if len(tokenizer.tokens) > arch.vocab_size:
@@ -42,7 +46,7 @@ def import_model(source: str, *, seed: int = 0, classifier: bool = False) -> Mod
     if body := [name for name in missing if classifier or name.startswith("encoder.")]:
         raise RubertError(f"{source} is not a whole BERT: it lacks {torch_name(body[0]).key}")
     for head, prefixes in _HEADS.items():
-        if any(name.startswith(prefixes) for name in missing):
+        if heads == "pretraining" and any(name.startswith(prefixes) for name in missing):
             log.warning("%s has no %s head: it gets a fresh, untrained one", source, head)
     return Model(arch, weights | (fresh_weights(arch, seed, missing) if missing else {}), tokenizer)
 

@@ -6,7 +6,7 @@ import jax
 
 from rubert_jax import storage
 from rubert_jax.errors import RubertError
-from rubert_jax.model.importing import import_model
+from rubert_jax.model.importing import Heads, import_model
 from rubert_jax.model.weights import Model, weight_shapes
 from rubert_jax.progress import log
 from rubert_jax.runs.folder import RunFolder
@@ -14,22 +14,22 @@ from rubert_jax.training.mesh import make_mesh, state_sharding
 from rubert_jax.training.shelf import Shelf
 
 
-def load_model(name: str | os.PathLike[str]) -> Model:
+def load_model(name: str | os.PathLike[str], *, heads: Heads = "pretraining") -> Model:
     """Of a run, the weights that it exports: the best, unless train.export says otherwise."""
     run = RunFolder(name)
     if run.exists():
         if not (run.stages().finished_at and run.export.exists()):
             return load_checkpoint(run)[0]
         name = run.export  # the same weights, and quicker to open
-    return load_export(name)
+    return load_export(name, heads=heads)
 
 
-def load_export(name: str | os.PathLike[str], *, classifier: bool = False) -> Model:
+def load_export(name: str | os.PathLike[str], *, heads: Heads) -> Model:
     """A Hub name, or a folder on a disk or in a bucket."""
     if not storage.is_remote(storage.locate(name)):
-        return import_model(os.fspath(name), classifier=classifier)
+        return import_model(os.fspath(name), heads=heads)
     with storage.on_disk(storage.locate(name)) as folder:
-        return import_model(str(folder), classifier=classifier)
+        return import_model(str(folder), heads=heads)
 
 
 def load_checkpoint(run: RunFolder, step: int | None = None) -> tuple[Model, int]:

@@ -112,6 +112,17 @@ def test_two_hosts_give_the_same_model(brief, tmp_path):
     assert load_file(tmp_path / "model.safetensors") == weights
 
 
+def test_a_classifier_learns_other_labels_with_no_word_of_pretraining_heads(
+    settings, finished, write_table, reviews, tmp_path, messages
+):
+    rows = [[text, "haan" if label == "khush" else "nahi"] for text, label in reviews(400, 0)]
+    other = {"model": finished[0], "train": write_table(rows), "test": None}
+    report = rubert_jax.finetune(**settings | other, output=tmp_path)
+    assert report.labels == ["haan", "nahi"]
+    assert report.macro_f1 > 0.9
+    assert "untrained" not in messages.text
+
+
 def test_finished_folder_is_never_overwritten(settings, finished, write_table, reviews, tmp_path):
     folder = shutil.copytree(finished[0], tmp_path / "copy")
     before = contents(folder)
