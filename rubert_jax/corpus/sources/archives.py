@@ -32,7 +32,7 @@ _UNREADABLE = {
     rb"Rar!\x1a|7z\xbc\xaf|\x28\xb5\x2f\xfd": "packed with rar, 7z or zstd; unpack it first",
     rb"version https://git-lfs": "a Git LFS pointer, not the data; run `git lfs pull`",
 }
-# zipfile raises RuntimeError for a password, and its subclass NotImplementedError for an unknown method.
+# zipfile raises RuntimeError for a password, and a subclass of it for an unknown method.
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 
 
